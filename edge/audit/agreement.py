@@ -10,9 +10,7 @@ from edge.audit.what_if import matrix
 from edge.audit.words import NO_GRADE
 from edge.grading import Rules
 from edge.inspection.outcome import Piece
-
-_Z = 1.959964
-"""For 95% intervals."""
+from models.evaluation.intervals import Z_95, wilson_interval
 
 
 @dataclass(frozen=True)
@@ -44,10 +42,7 @@ def agreement(pieces: Sequence[Judged]) -> dict[str, Any]:
 
 
 def share(count: int, total: int) -> dict[str, Any]:
-    """With Wilson's score interval, which stays honest near 0% and 100%."""
-    centre = (count + _Z**2 / 2) / (total + _Z**2)
-    half = _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4) / (total + _Z**2)
-    return {"pieces": count, **_in_percent(count / total, centre - half, centre + half)}
+    return {"pieces": count, **_in_percent(count / total, *wilson_interval(count / total, total))}
 
 
 def in_words(scores: dict[str, Any], reference: str) -> str:
@@ -79,7 +74,7 @@ def _on_value(pieces: Sequence[Judged]) -> dict[str, Any] | None:
     if count < 2 or math.isclose(squares, 0, abs_tol=1e-12):
         # With no spread to go by, an interval of no width would claim too much.
         return {"pct": round(100 * ratio, 2), "interval_pct": None}
-    half = _Z * math.sqrt(squares * count / (count - 1)) / total
+    half = Z_95 * math.sqrt(squares * count / (count - 1)) / total
     return _in_percent(ratio, ratio - half, ratio + half)
 
 

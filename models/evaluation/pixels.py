@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.card import WoodClass
+from models.evaluation.confusion import confusion_matrix
 from models.findings import INVALID, OFF_PIECE, UNKNOWN, UNKNOWN_NAME
 from models.regions import Labels
 from models.sets.classes import CLEAR
@@ -44,8 +45,7 @@ class PixelConfusion:
         """(true class, given class)"""
 
     def add(self, truth: Labels, labels: Labels) -> None:
-        pairs = np.bincount((truth.astype(np.uint16) << 8 | labels).ravel(), minlength=1 << 16)
-        pairs = pairs.reshape(256, 256)
+        pairs = confusion_matrix(truth, labels, 256)
         pairs[INVALID] = pairs[:, INVALID] = 0
         np.add.at(self.counts, np.ix_(self._true, self._given), pairs)
 

@@ -71,23 +71,35 @@ class FlatField:
         repairs = np.empty((3, 0), np.int32) if bad is None else _plan_repairs(bad, gain)
         return cls(whole_dark, gain, unit, repairs, full_scale)
 
-    def apply(self, band: int, counts: NDArray[np.uint16], scale: float, out: Plane) -> Mask | None:
-        """Write one band's reflectance times `scale` to `out`; return its glints, if any."""
-        dark, gain = self.dark[band % len(self.dark)], self.gain[band]
+    def apply(
+        self, band: int, counts: NDArray[np.uint16], scale: float, out: Plane, top: int = 0
+    ) -> Mask | None:
+        """Write one band's reflectance times `scale` to `out`; return its glints, if any.
+
+        `out` may hold just some rows of the frame, from `top` on. Bad pixels are then not mended
+        in its first and last row.
+        """
+        part = slice(top, top + len(out))
+        counts, dark, gain = (
+            counts[part],
+            self.dark[band % len(self.dark), part],
+            self.gain[band, part],
+        )
+        repairs = self.repairs - top * counts.shape[1]
+        bad, one, other = repairs[:, ((repairs >= 0) & (repairs < out.size)).all(axis=0)]
         factor, limit = float(self.unit[band] * scale), int(np.ceil(CLIPPED * self.full_scale))
         height = max(_STRIP_PX // counts.shape[1], 1)
-        glints = np.zeros(counts.shape, np.bool_)
-        found = False
-        for top in range(0, len(counts), height):  # A strip is checked while it is in the cache.
-            rows = slice(top, top + height)
+        glints = None
+        for first in range(0, len(counts), height):  # A strip is checked while it is in the cache.
+            rows = slice(first, first + height)
             signal = cv2.subtract(counts[rows], dark[rows])
             cv2.multiply(signal, gain[rows], out[rows], factor, cv2.CV_32F)
             if counts[rows].max() >= limit or out[rows].max() > GLINT:
-                glints[rows], found = (counts[rows] >= limit) | (out[rows] > GLINT), True
-        bad, one, other = self.repairs
+                glints = np.zeros(counts.shape, np.bool_) if glints is None else glints
+                glints[rows] = (counts[rows] >= limit) | (out[rows] > GLINT)
         pixels = out.reshape(-1)
         pixels[bad] = (pixels[one] + pixels[other]) / 2
-        if not found:
+        if glints is None:
             return None
         flags = glints.reshape(-1)
         flags[bad] = flags[one] | flags[other]

@@ -1,5 +1,7 @@
 """Where each band sees each point of the table, and resampling onto one grid in millimetres."""
 
+import math
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
@@ -7,12 +9,15 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval2d, polyvander
 from numpy.typing import ArrayLike, NDArray
 
+from calibration.crew import split
 from calibration.stored import Stored
 
 DEGREE = 5
 
-_STRIP_PX = 1 << 17
+_STRIP_PX = 1 << 16
 """Maps are made a strip at a time: they stay in cache, and BLAS starts no threads for them."""
+_MARGIN_PX = 4
+"""For interpolation, for mending bad pixels, and for the curve between sampled columns."""
 
 
 class Geometry(Stored):
@@ -47,25 +52,57 @@ class Geometry(Stored):
         x, y = x / self.reach_mm, y / self.reach_mm
         return polyval2d(y, x, for_x), polyval2d(y, x, for_y)
 
-    def register(self, band: int, plane: NDArray[Any], out: NDArray[Any]) -> None:
-        """Resample one band from the sensor's grid into `out`.
-
-        Stored maps would take 90 MB at full size. The polynomial is separable, so a strip of
-        map is one small matrix product, and costs no more than reading it from memory.
-        """
+    def warp(self, band: int) -> "Warp":
         rows, columns = self.shape
         x, y = self.table_mm(np.arange(columns), np.arange(rows))
         across = np.ascontiguousarray(polyvander(x / self.reach_mm, DEGREE).T, np.float32)
         down = polyvander(y / self.reach_mm, DEGREE) @ np.array(self.coefficients[band])
-        down_x, down_y = down.astype(np.float32)
-        height = max(_STRIP_PX // columns, 1)
-        for top in range(0, rows, height):
-            strip = slice(top, top + height)
-            map_x, map_y = down_x[strip] @ across, down_y[strip] @ across
+        return Warp(down.astype(np.float32), across)
+
+    def parts(self, count: int) -> list[slice]:
+        """The cube's rows in up to `count` parts, which give the same values as the whole."""
+        height = _strip_rows(self.shape[1])
+        strips = split(math.ceil(self.shape[0] / height), count)
+        return [slice(each.start * height, each.stop * height) for each in strips]
+
+
+@dataclass(frozen=True)
+class Warp:
+    """Resamples one band from the sensor's grid to the cube's.
+
+    Stored maps would take 90 MB at full size. The polynomial is separable, so a strip of map is
+    one small matrix product, and costs no more than reading it from memory.
+    """
+
+    down: NDArray[np.float32]
+    """(axis, row, power)"""
+    across: NDArray[np.float32]
+    """(power, column)"""
+
+    def part(self, rows: slice, sensor_rows: int) -> tuple["Warp", slice]:
+        """The warp for some rows of the cube, and the rows of the sensor that it reads."""
+        down = self.down[:, rows]
+        seen = down[1] @ np.hstack([self.across[:, ::16], self.across[:, -1:]])
+        top = min(max(math.floor(seen.min()) - _MARGIN_PX, 0), sensor_rows - _MARGIN_PX)
+        bottom = max(math.ceil(seen.max()), 0) + _MARGIN_PX
+        return Warp(down, self.across), slice(top, min(bottom, sensor_rows))
+
+    def resample(self, plane: NDArray[Any], out: NDArray[Any], top: int = 0) -> None:
+        """`plane` starts at row `top` of the sensor."""
+        height = _strip_rows(out.shape[1])
+        for first in range(0, len(out), height):
+            strip = slice(first, first + height)
+            map_x, map_y = self.down[:, strip] @ self.across
+            if top:
+                map_y -= top
             cv2.remap(plane, map_x, map_y, cv2.INTER_LINEAR, out[strip], cv2.BORDER_REPLICATE)
 
-    def register_mask(self, band: int, mask: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    def resample_mask(self, mask: NDArray[np.uint8], top: int = 0) -> NDArray[np.uint8]:
         """Non-zero wherever a marked pixel of the sensor has a share in the cube's."""
-        out = np.empty(self.shape, np.uint8)
-        self.register(band, mask * np.uint8(255), out)
+        out = np.empty((self.down.shape[1], self.across.shape[1]), np.uint8)
+        self.resample(mask * np.uint8(255), out, top)
         return out
+
+
+def _strip_rows(columns: int) -> int:
+    return max(_STRIP_PX // columns, 1)

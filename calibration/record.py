@@ -1,8 +1,8 @@
 """A calibration, and developing frames with it."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -11,15 +11,18 @@ from pydantic import AwareDatetime
 
 from calibration.bands import BandSet
 from calibration.capture import Capture
+from calibration.crew import share
 from calibration.cube import Cube
 from calibration.cube_memory import CubeMemory
 from calibration.drift import UNLIT
 from calibration.flatfield import FlatField, Mask
-from calibration.geometry import Geometry
+from calibration.geometry import Geometry, Warp
 from calibration.patch import PatchReading, ReferencePatch
 from calibration.stored import Stored
 from drivers.devices import Frame, SensorMode
 from drivers.errors import InputError
+
+_ALL = slice(None)
 
 
 class Setup(Stored):
@@ -119,11 +122,12 @@ class Calibration:
             )
         development = Development(self, register=register)
 
-        def add(band: int, frame: Frame) -> None:
-            development.add(band, frame, self.description.patch.read(band, frame))
+        def add(band: int, rows: slice) -> None:
+            frame = capture.frames[band]
+            development.add(band, frame, self.description.patch.read(band, frame), rows)
 
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(add, range(len(capture.frames)), capture.frames))
+        jobs = product(range(len(capture.frames)), development.parts(threads))
+        share([partial(add, *job) for job in jobs], threads)
         return development.cube()
 
     @cached_property
@@ -131,18 +135,22 @@ class Calibration:
         return CubeMemory()
 
     @cached_property
+    def warps(self) -> list[Warp]:
+        return [self.description.geometry.warp(band) for band in range(len(self.flat.gain))]
+
+    @cached_property
     def valid_on_sensor(self) -> NDArray[np.bool_]:
-        return self._ever_valid(register=False)
+        valid = np.ones(self.flat.gain.shape[1:], np.bool_)
+        for band in range(len(self.flat.gain)):
+            _strike(valid, self.flat.blind(band))
+        return valid
 
     @cached_property
     def valid_when_registered(self) -> NDArray[np.bool_]:
-        return self._ever_valid(register=True)
-
-    def _ever_valid(self, register: bool) -> NDArray[np.bool_]:
-        geometry = self.description.geometry
-        valid = np.ones(geometry.shape if register else self.flat.gain.shape[1:], np.bool_)
-        for band in range(len(self.flat.gain)):
-            _strike(valid, self.flat.blind(band), band, geometry if register else None)
+        valid = np.ones(self.description.geometry.shape, np.bool_)
+        for band, warp in enumerate(self.warps):
+            if (blind := self.flat.blind(band)) is not None:
+                _strike(valid, warp.resample_mask(blind))
         return valid
 
 
@@ -150,14 +158,17 @@ class Development:
     """One cube in the making. Bands come in any order, each while the next is being taken."""
 
     def __init__(self, calibration: Calibration, *, register: bool = True) -> None:
-        self._calibration = calibration
-        self._geometry = calibration.description.geometry if register else None
+        self._calibration, self._register = calibration, register
         valid = calibration.valid_when_registered if register else calibration.valid_on_sensor
         self._valid = valid.copy()
         self.reflectance = calibration.memory.empty((len(calibration.flat.gain), *valid.shape))
 
-    def add(self, band: int, frame: Frame, light: PatchReading) -> None:
-        flat, out = self._calibration.flat, self.reflectance[band]
+    def parts(self, threads: int) -> list[slice]:
+        """Rows of one band that different threads may add at once."""
+        return self._calibration.description.geometry.parts(threads) if self._register else [_ALL]
+
+    def add(self, band: int, frame: Frame, light: PatchReading, rows: slice) -> None:
+        flat, out, valid = self._calibration.flat, self.reflectance[band, rows], self._valid[rows]
         if frame.counts.shape != flat.gain.shape[1:]:
             raise InputError(
                 f"The frame is shaped {frame.counts.shape}, but the references are "
@@ -165,15 +176,19 @@ class Development:
             )
         if light.share < UNLIT:
             out.fill(0)
-            self._valid.fill(False)
+            valid.fill(False)
             return
         white_exposure = self._calibration.description.white_exposure[band]
         scale = white_exposure / (frame.exposure_us * frame.gain * light.share)
-        plane = np.empty(frame.counts.shape, np.float32) if self._geometry else out
-        glints = flat.apply(band, frame.counts, scale, plane)
-        if self._geometry:
-            self._geometry.register(band, plane, out)
-        _strike(self._valid, glints, band, self._geometry)
+        if not self._register:
+            _strike(valid, flat.apply(band, frame.counts, scale, out))
+            return
+        warp, seen = self._calibration.warps[band].part(rows, len(frame.counts))
+        plane = np.empty(frame.counts[seen].shape, np.float32)
+        glints = flat.apply(band, frame.counts, scale, plane, seen.start)
+        warp.resample(plane, out, seen.start)
+        if glints is not None:
+            _strike(valid, warp.resample_mask(glints, seen.start))
 
     def cube(self) -> Cube:
         description = self._calibration.description
@@ -186,12 +201,9 @@ class Development:
         )
 
 
-def _strike(
-    valid: NDArray[np.bool_], unmeasured: Mask | None, band: int, geometry: Geometry | None
-) -> None:
+def _strike(valid: NDArray[np.bool_], unmeasured: Mask | None) -> None:
     if unmeasured is not None:
-        # Only ever writing False lets several bands do this at once.
-        valid[(geometry.register_mask(band, unmeasured) if geometry else unmeasured) != 0] = False
+        valid[unmeasured != 0] = False  # Only ever writing False lets bands do this at once.
 
 
 def _mode_in_words(mode: SensorMode) -> str:

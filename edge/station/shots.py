@@ -1,22 +1,26 @@
 """One piece's frames, developed on a worker thread while the next are being taken."""
 
 from concurrent.futures import Executor, Future
+from functools import partial
 
 from calibration import motion
 from calibration.capture import Capture
+from calibration.crew import share
 from calibration.patch import PatchReading
 from calibration.record import Calibration, Development
 from drivers.devices import Frame
+from edge.config.station import StationConfig
 from edge.inspection.outcome import NotInspected, Reason
 from edge.inspection.shot import Shot
 
 
 class PendingShot:
     def __init__(
-        self, calibration: Calibration, digest: str, worker: Executor, max_movement_px: float
+        self, calibration: Calibration, digest: str, worker: Executor, config: StationConfig
     ) -> None:
         self._description, self._digest = calibration.description, digest
-        self._worker, self._max_movement_px = worker, max_movement_px
+        self._worker, self._threads = worker, config.inspection.threads
+        self._max_movement_px = config.drift.max_movement_px
         self._development = Development(calibration)
         self._frames: dict[int, Frame] = {}
         self._readings: dict[int, PatchReading] = {}
@@ -53,5 +57,7 @@ class PendingShot:
         return Shot(self._development.cube(), capture, self._digest, drift=self.drift)
 
     def _develop(self, band: int) -> motion.Profiles:
-        self._development.add(band, self._frames[band], self._readings[band])
+        add = partial(self._development.add, band, self._frames[band], self._readings[band])
+        parts = self._development.parts(self._threads)
+        share([partial(add, rows) for rows in parts], self._threads)
         return motion.profiles(self._development.reflectance[band])

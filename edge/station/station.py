@@ -172,8 +172,8 @@ class Station:
 
     def _sweep(self) -> PendingShot:
         assert self.calibration is not None and self._digest is not None
-        devices, limit_px = self.devices, self._config.drift.max_movement_px
-        pending = PendingShot(self.calibration, self._digest, self._worker, limit_px)
+        devices = self.devices
+        pending = PendingShot(self.calibration, self._digest, self._worker, self._config)
         try:
             for band, frame in sweep(
                 devices.camera, devices.selector, devices.clock, self._steps()

@@ -1,0 +1,42 @@
+"""Sharing a piece's work between threads. numpy, OpenCV and LiteRT run without the global lock."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, TypeVar
+
+One, Other = TypeVar("One"), TypeVar("Other")
+
+# A new thread takes milliseconds to reach a core of its own, so idle ones are kept.
+_HELPERS = ThreadPoolExecutor(32, thread_name_prefix="crew")
+
+
+def share(jobs: Sequence[Callable[[], One]], threads: int) -> list[One]:
+    """Each job's result. The caller is one of the `threads`; each takes the next job when free."""
+    results: list[Any] = [None] * len(jobs)
+    waiting = enumerate(jobs)
+
+    def work() -> None:
+        for index, job in waiting:
+            results[index] = job()
+
+    helpers = [_HELPERS.submit(work) for _ in range(min(threads, len(jobs)) - 1)]
+    try:
+        work()
+    finally:  # No job may outlive the call, since each writes to the caller's arrays.
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
+    return results
+
+
+def both(one: Callable[[], One], other: Callable[[], Other], threads: int) -> tuple[One, Other]:
+    """`share` for two jobs with different kinds of result."""
+    results: Any = share([one, other], threads)
+    return results[0], results[1]
+
+
+def split(count: int, parts: int) -> list[slice]:
+    """Up to `parts` slices of nearly equal length that cover `range(count)`; none is empty."""
+    parts = min(parts, count)
+    return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]

@@ -9,10 +9,12 @@ from pathlib import Path
 from calibration.files.atomic import digest
 from calibration.files.images import IMAGE_SUFFIXES
 from edge.config.plant import SourceSettings
+from edge.inspection.inspection import not_inspected
 from edge.inspection.outcome import Reason
 from edge.mqtt.link import Link
 from edge.mqtt.messages import MAX_ID_CHARACTERS, is_id
 from edge.service.arrivals import Arrival, Sighting, list_folder, look_at
+from edge.service.blanks import Blanks, find_blanks
 from edge.service.progress import IDLE_S, Workers
 from edge.service.selection import Selection, Setup
 from edge.service.tickets import Ticket, attempt
@@ -131,16 +133,25 @@ class FolderWatch:
     def _inspect(self, sighting: Sighting, setup: Setup) -> None:
         arrival, inspector = sighting.arrival, setup.inspector
         done_file = self._settings.done_file
-        if done_file and arrival.path.is_dir() and not (arrival.path / done_file).exists():
+        is_announced = done_file and arrival.path.is_dir()
+        if is_announced and not (arrival.path / str(done_file)).exists():
             return
         if inspector is None or look_at(arrival.path) != arrival or arrival.is_being_written():
             return
         self._workers.allow(SCAN_ALLOWANCE_S if setup.is_ct else ALLOWANCE_S)
         is_last_try = sighting.quiet_s() >= self._settings.patience_s
+        blanks = Blanks.NONE if is_announced else find_blanks(arrival.files)
+        if blanks is not Blanks.NONE and not is_last_try:
+            sighting.needs_s = self._settings.patience_s
+            return
         ticket = Ticket(piece_id(arrival.path), setup, file_stamp=arrival.stamp)
-        self._set_busy(True)
-        inspection = attempt(lambda: inspector.inspect_file(arrival.path))
-        self._set_busy(False)
+        if blanks is Blanks.UNWRITTEN:
+            why = f"{arrival.path} is partly zeros, as a copy is that was cut off. Copy it again."
+            inspection = not_inspected(Reason.UNREADABLE_IMAGE, why, str(arrival.path))
+        else:
+            self._set_busy(True)
+            inspection = attempt(lambda: inspector.inspect_file(arrival.path))
+            self._set_busy(False)
         if look_at(arrival.path) != arrival:
             return
         if inspection.grading.reason == Reason.UNREADABLE_IMAGE and not is_last_try:

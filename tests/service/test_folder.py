@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import cv2
 import numpy as np
+import tifffile
 
 from edge.ct.demo import synthetic_model
 from edge.inspection.outcome import Reason, Result
@@ -109,6 +110,22 @@ def test_broken_and_strange_files_never_pass_and_a_rewritten_one_is_new(folder_s
         }
         (incoming / "cut.png").write_bytes(board())
         plc.expect("verdict", piece="cut", result=Result.PASS)
+
+
+def test_a_copy_that_pauses_at_full_length_gets_no_grade_until_it_is_filled(
+    folder_station, broker, tmp_path
+):
+    picture = cv2.imdecode(np.frombuffer(board(knots=1), np.uint8), cv2.IMREAD_COLOR)[..., ::-1]
+    knot_last, path = np.vstack([picture[:20]] * 4 + [picture]), tmp_path / "incoming/a.tif"
+    tifffile.imwrite(path, knot_last)
+    content = path.read_bytes()
+    path.write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
+    tifffile.imwrite(path.with_stem("masked"), np.pad(knot_last, [(20, 20), (20, 20), (0, 0)]))
+    with running(folder_station(broker, source={"patience_s": 0.2})) as (_, plc):
+        assert plc.expect("verdict", piece="a")[0]["reason"] == Reason.UNREADABLE_IMAGE
+        assert plc.expect("verdict", piece="masked")[0]["reason"] == Reason.DEFECT
+        path.write_bytes(content)
+        plc.expect("verdict", piece="a", result=Result.REJECT, defects=1)
 
 
 def test_a_folder_that_goes_away_is_a_fault_until_it_is_back(folder_station, broker, tmp_path):

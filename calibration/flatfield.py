@@ -15,7 +15,7 @@ CLIPPED = 0.995
 GLINT = 1.1
 """Reflectance above this is a mirror image of the lamp, which says nothing of the surface."""
 
-_STRIP_PX = 1 << 18
+_STRIP_PX = 1 << 19
 _GAIN_STEPS = np.iinfo(np.uint16).max
 
 Plane = NDArray[np.float32]

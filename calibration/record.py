@@ -1,8 +1,8 @@
 """A calibration, and developing frames with it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -21,8 +21,6 @@ from calibration.patch import PatchReading, ReferencePatch
 from calibration.stored import Stored
 from drivers.devices import Frame, SensorMode
 from drivers.errors import InputError
-
-_ALL = slice(None)
 
 
 class Setup(Stored):
@@ -121,13 +119,10 @@ class Calibration:
                 f"{_mode_in_words(setup.mode)} and bands {', '.join(setup.names)}."
             )
         development = Development(self, register=register)
-
-        def add(band: int, rows: slice) -> None:
-            frame = capture.frames[band]
-            development.add(band, frame, self.description.patch.read(band, frame), rows)
-
-        jobs = product(range(len(capture.frames)), development.parts(threads))
-        share([partial(add, *job) for job in jobs], threads)
+        jobs = []
+        for band, frame in enumerate(capture.frames):
+            jobs += development.jobs(band, frame, self.description.patch.read(band, frame), threads)
+        share(jobs, threads)
         return development.cube()
 
     @cached_property
@@ -163,11 +158,15 @@ class Development:
         self._valid = valid.copy()
         self.reflectance = calibration.memory.empty((len(calibration.flat.gain), *valid.shape))
 
-    def parts(self, threads: int) -> list[slice]:
-        """Rows of one band that different threads may add at once."""
-        return self._calibration.description.geometry.parts(threads) if self._register else [_ALL]
+    def jobs(
+        self, band: int, frame: Frame, light: PatchReading, threads: int
+    ) -> list[Callable[[], None]]:
+        """Together they add the band. They may run at once, and beside those of other bands."""
+        geometry = self._calibration.description.geometry
+        parts = geometry.parts(threads) if self._register else [slice(None)]
+        return [partial(self._add, band, frame, light, rows) for rows in parts]
 
-    def add(self, band: int, frame: Frame, light: PatchReading, rows: slice) -> None:
+    def _add(self, band: int, frame: Frame, light: PatchReading, rows: slice) -> None:
         flat, out, valid = self._calibration.flat, self.reflectance[band, rows], self._valid[rows]
         if frame.counts.shape != flat.gain.shape[1:]:
             raise InputError(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -9,6 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from calibration.crew import share, split
 from models.card import WoodClass
 from models.findings import UNKNOWN, UNKNOWN_NAME, Box, Region
 
@@ -21,8 +23,19 @@ Confidence = Callable[[int, Box, Mask], float]
 _TABLE_SHARE = 0.2
 _BRIGHTEST_TABLE = 0.06
 _LEVEL_STEPS = 160
-_NEIGHBOURS = sorted(product(range(-2, 3), repeat=2), key=lambda step: math.hypot(*step))
+_REACH_PX = 2
+_NEIGHBOURS = sorted(product(range(5), repeat=2), key=lambda at: math.dist(at, (2, 2)))
+"""The places in a 5×5 window, nearest its centre first."""
 _SPLIT_CONFIDENCE = 0.9
+_STRIP_PX = 1 << 17
+
+
+def brightest(planes: NDArray[np.float32], threads: int = 1) -> NDArray[np.float32]:
+    """Each pixel's brightest band."""
+    result = np.empty(planes.shape[1:], np.float32)
+    strips = split(len(result), math.ceil(result.size / _STRIP_PX))
+    share([partial(planes[:, rows].max, axis=0, out=result[rows]) for rows in strips], threads)
+    return result
 
 
 def piece_outline(brightness: NDArray[Any]) -> Mask:
@@ -75,7 +88,7 @@ def majority_filter(labels: Labels, voters: Sequence[int], size: int = 5) -> Lab
     return result
 
 
-def smooth_labels(labels: Labels, classes: Sequence[WoodClass]) -> Labels:
+def smooth_labels(labels: Labels, classes: Sequence[WoodClass], threads: int = 1) -> Labels:
     """A 5×5 majority filter over groups of classes, and `UNKNOWN`.
 
     Voting by class would split the votes of earlywood and latewood, and let every defect grow.
@@ -84,16 +97,29 @@ def smooth_labels(labels: Labels, classes: Sequence[WoodClass]) -> Labels:
     table = np.arange(256, dtype=np.uint8)
     keys = [each.group if each.role == "defect" else each.role for each in classes]
     table[: len(classes)] = [keys.index(key) for key in keys]
-    groups = np.asarray(cv2.LUT(labels, table), np.uint8)
-    winners = majority_filter(groups, [*sorted(set(table[: len(classes)].tolist())), UNKNOWN])
-    result = labels.copy()
+    voters = [*sorted(set(table[: len(classes)].tolist())), UNKNOWN]
+
+    def smooth(rows: slice) -> Labels:
+        top = max(rows.start - _REACH_PX, 0)
+        part = _smoothed(labels[top : rows.stop + _REACH_PX], table, voters)
+        return part[rows.start - top : rows.stop - top]
+
+    jobs = [partial(smooth, rows) for rows in split(len(labels), threads)]
+    return np.concatenate(share(jobs, threads))
+
+
+def _smoothed(labels: Labels, group_of: Labels, voters: Sequence[int]) -> Labels:
+    groups = np.asarray(cv2.LUT(labels, group_of), np.uint8)
+    winners = majority_filter(groups, voters, 2 * _REACH_PX + 1)
     rows, columns = np.divmod(np.flatnonzero(winners != groups), labels.shape[1])
+    around = np.pad(labels, _REACH_PX, mode="edge")
+    result = labels.copy()
     for down, right in _NEIGHBOURS[1:]:
-        near = labels[
-            (rows + down).clip(0, len(labels) - 1), (columns + right).clip(0, labels.shape[1] - 1)
-        ]
-        fits = table[near] == winners[rows, columns]
+        near = around[down:, right:][rows, columns]
+        fits = group_of[near] == winners[rows, columns]
         result[rows[fits], columns[fits]] = near[fits]
+        if fits.all():
+            break
         rows, columns = rows[~fits], columns[~fits]
     return result
 
@@ -153,6 +179,11 @@ def connected(
         if np.count_nonzero(mask) >= min_area_px:
             left, top = x + origin[0], y + origin[1]
             yield (left, top, left + width, top + height), mask
+
+
+def box_of(mask: Mask) -> Box:
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    return x, y, x + width, y + height
 
 
 def window(box: Box) -> tuple[slice, slice]:

@@ -1,7 +1,6 @@
 """One piece's frames, developed on a worker thread while the next are being taken."""
 
 from concurrent.futures import Executor, Future
-from functools import partial
 
 from calibration import motion
 from calibration.capture import Capture
@@ -57,7 +56,6 @@ class PendingShot:
         return Shot(self._development.cube(), capture, self._digest, drift=self.drift)
 
     def _develop(self, band: int) -> motion.Profiles:
-        add = partial(self._development.add, band, self._frames[band], self._readings[band])
-        parts = self._development.parts(self._threads)
-        share([partial(add, rows) for rows in parts], self._threads)
+        frame, light, threads = self._frames[band], self._readings[band], self._threads
+        share(self._development.jobs(band, frame, light, threads), threads)
         return motion.profiles(self._development.reflectance[band])

@@ -27,6 +27,11 @@ class ClassMoments:
         freedom = self.counts - 1
         return np.tensordot(freedom / max(int(freedom.sum()), 1), self.covariances, axes=1)
 
+    def through(self, weights: Floats) -> "ClassMoments":
+        """The moments of `samples @ weights.T`."""
+        covariances = weights @ self.covariances @ weights.T
+        return ClassMoments(self.counts, self.means @ weights.T, covariances)
+
 
 def class_moments(samples: ArrayLike, labels: ArrayLike) -> ClassMoments:
     """Moments of (sample, feature) values for each distinct label, in sorted order."""
@@ -53,17 +58,23 @@ def eigenstructure(covariance: Floats) -> tuple[Floats, Floats]:
     return np.maximum(values[::-1], 0.0), rows * signs[:, None]
 
 
-def fit_components(reflectance: ArrayLike, labels: ArrayLike, count: int) -> Components:
-    """Up to `count` components of (sample, band) reflectance. Flat directions are left out."""
-    moments = class_moments(reflectance, labels)
-    eigenvalues, loadings = eigenstructure(moments.pooled)
+def leading(covariance: Floats, count: int) -> tuple[Floats, Floats]:
+    """Up to `count` eigenvalues and eigenvectors. Flat directions are left out."""
+    eigenvalues, loadings = eigenstructure(covariance)
     count = max(1, min(count, int((eigenvalues > 1e-9 * eigenvalues[0]).sum())))
+    return eigenvalues[:count], loadings[:count]
+
+
+def fit_components(reflectance: ArrayLike, labels: ArrayLike, count: int) -> Components:
+    """Up to `count` components of (sample, band) reflectance."""
+    moments = class_moments(reflectance, labels)
+    eigenvalues, loadings = leading(moments.pooled, count)
     mean = moments.means.mean(axis=0)
     apart = moments.means - mean
     return Components(
-        loadings=loadings[:count].tolist(),
+        loadings=loadings.tolist(),
         mean=mean.tolist(),
-        eigenvalues=eigenvalues[:count].tolist(),
+        eigenvalues=eigenvalues.tolist(),
         covariance=(moments.covariances.mean(axis=0) + apart.T @ apart / len(apart)).tolist(),
     )
 

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
+from models.evaluation.confusion import confusion_matrix
+
 
 @dataclass(frozen=True)
 class Confusion:
@@ -22,8 +24,7 @@ class Confusion:
         size = len(labels)
         place = np.full(256, size)
         place[labels] = range(size)
-        pairs = place[truth].ravel() * (size + 1) + place[given].ravel()
-        return cls(np.bincount(pairs, minlength=(size + 1) ** 2).reshape(size + 1, -1)[:size])
+        return cls(confusion_matrix(place[truth], place[given], size + 1)[:size])
 
     @classmethod
     def total(cls, parts: Iterable["Confusion"]) -> Self:

@@ -1,6 +1,7 @@
 """What a camera would read from spot spectra, through given filters or LEDs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -73,12 +74,15 @@ class Camera:
     def light(self) -> Curve:
         return self.sensor if self.lamp is None else self.lamp * self.sensor
 
+    @cached_property
+    def _brightest(self) -> float:
+        return float(np.convolve(self.light, band_pass(700, 40)).max())
+
     def exposure_s(self, band: Band) -> float:
         """What the band needs, even if that is more than it gets."""
         if self.lamp is None:
             return BRIGHTEST_EXPOSURE_S
-        brightest = np.convolve(self.light, band_pass(700, 40)).max()
-        return float(BRIGHTEST_EXPOSURE_S * brightest / max(self.light @ band.curve, 1e-12))
+        return BRIGHTEST_EXPOSURE_S * self._brightest / max(float(self.light @ band.curve), 1e-12)
 
     def noise_pct(self, band: Band) -> float:
         shortfall = max(self.exposure_s(band) / LONGEST_EXPOSURE_S, 1.0)

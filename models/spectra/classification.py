@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.components import Floats, class_moments, eigenstructure, fit_components, scores_of
+from models.evaluation.confusion import confusion_matrix
 from models.spectra import recommendation, validation
+from models.spectra.folds import deal_folds
 from models.spectra.spots import Indices, Spots
 from models.spectra.structure import condition_number
 from models.spectra.validation import LDA, QDA
@@ -72,7 +74,7 @@ class Classification:
 
 def folds_of(spots: Spots) -> Indices:
     most = _SPECTRUM_FOLDS if spots.specimens is None else _MAX_SPECIMEN_FOLDS
-    return validation.deal_folds(spots.units, spots.labels, most)
+    return deal_folds(spots.units, spots.labels, most)
 
 
 def classify(spots: Spots, folds: Indices, progress: Callable[[str], None]) -> Classification:
@@ -163,7 +165,7 @@ def _errors(spots: Spots, predicted: Indices) -> Errors:
         overall_pct=100 * float(mistakes.mean()),
         unmerged_pct=100 * float((predicted != spots.labels).mean()),
         by_group_pct=dict(zip(spots.groups, by_group.tolist(), strict=True)),
-        confusion=validation.confusion(predicted, spots.labels),
+        confusion=confusion_matrix(spots.labels, predicted, len(spots.classes)),
     )
 
 

@@ -10,8 +10,9 @@ from drivers.optics import WAVELENGTH_NM
 from models.components import ClassMoments, Floats, class_moments
 from models.discriminant.gaussian import fit_discriminant
 from models.spectra.camera import IDEAL_WIDTHS_NM, Band, Camera, band_weights
+from models.spectra.folds import deal_folds, without_each
 from models.spectra.spots import Indices, Spots
-from models.spectra.validation import deal_folds, error_interval, wrong
+from models.spectra.validation import error_interval, wrong
 
 FOLDS = 10
 POOLING = 0.5
@@ -117,12 +118,9 @@ def choose_bands(spots: Spots, offer: Offer, progress: Callable[[str], None]) ->
     mistakes = np.zeros((len(offer.evenly_spaced), 2, len(folds)))
     rng = np.random.default_rng(0)
     progress(f"Choosing among {len(offer.weights)} bands, afresh in {folds.max() + 1} folds")
-    for fold in range(folds.max() + 1):
-        kept, held = folds != fold, folds == fold
-        moments = class_moments(spots.percent[kept], spots.labels[kept])
-        taught = np.unique(spots.labels[kept])
+    for held, taught, moments in without_each(spots.percent, spots.labels, folds):
         for at, pair in enumerate(_Search(moments, offer, spots.group_of[taught]).sets().values()):
-            draws = rng.standard_normal((repeats, int(held.sum()), len(pair[0])))
+            draws = rng.standard_normal((repeats, len(held), len(pair[0])))
             for side, bands in enumerate(pair):
                 predicted = taught[_predict(moments, offer, bands, spots.percent[held], draws)]
                 missed = wrong(predicted, spots.labels[held], spots.group_of)
@@ -142,8 +140,8 @@ def _predict(
 ) -> Indices:
     """(repeat, spectrum) classes of single noisy pixels."""
     weights, noise = offer.weights[bands], offer.noise_pct[bands]
-    covariances = weights @ moments.covariances @ weights.T + np.diag(noise**2)
-    seen = replace(moments, means=moments.means @ weights.T, covariances=covariances)
+    seen = moments.through(weights)
+    seen = replace(seen, covariances=seen.covariances + np.diag(noise**2))
     pixels = (unseen @ weights.T + noise * draws).reshape(-1, len(bands))
     return fit_discriminant(seen, POOLING).predict(pixels).reshape(draws.shape[:2])
 

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from models.components import ClassMoments, Floats, class_moments, eigenstructure
+from models.components import ClassMoments, Floats
 from models.discriminant.gaussian import fit_discriminant
+from models.spectra.folds import deal_folds, without_each
 from models.spectra.spots import Indices
 from models.spectra.structure import rank_of
-from models.spectra.validation import deal_folds
 
 POOLINGS = (1.0, 0.75, 0.5, 0.25, 0.0)
 _FEWEST_BANDS = 20
@@ -28,7 +28,7 @@ def method_name(pooling: float) -> str:
 
 def noise_floor(moments: ClassMoments) -> float:
     """The median pooled eigenvalue. Smooth curves have few components, so most are noise."""
-    eigenvalues = eigenstructure(moments.pooled)[0]
+    eigenvalues = np.asarray(np.linalg.eigvalsh(moments.pooled)[::-1], np.float64)
     least = float(max(1e-9 * eigenvalues[0], 1e-12))  # In a tiny fold, nothing may vary at all.
     if len(eigenvalues) < _FEWEST_BANDS:
         return least
@@ -54,12 +54,12 @@ def choose(
     folds = deal_folds(units, labels, _INNER_FOLDS)
     scored = np.random.default_rng(0).permutation(len(labels)) < _SCORED_SPECTRA
     loss = np.zeros((len(POOLINGS), len(labels)))
-    for fold in np.unique(folds):
-        kept, held = folds != fold, (folds == fold) & scored
-        if not kept.any():
+    for held, taught, moments in without_each(features, labels, folds):
+        if not len(taught):
             continue
-        moments, unseen = floored(class_moments(features[kept], labels[kept])), features[held]
-        other_group = group_of[labels[held], None] != group_of[np.unique(labels[kept])]
+        held = held[scored[held]]
+        moments, unseen = floored(moments), features[held]
+        other_group = group_of[labels[held], None] != group_of[taught]
         for index, pooling in enumerate(POOLINGS):
             costs = fit_discriminant(moments, pooling).costs(unseen)
             odds = np.exp(-0.5 * (costs - costs.min(axis=1, keepdims=True)))
@@ -81,11 +81,11 @@ def nested(
 ) -> Indices:
     """Each spectrum's class, where both the choice and the fit come from the other folds."""
     predicted = np.empty_like(labels)
-    for fold in range(folds.max() + 1):
+    for fold, (held, taught, moments) in enumerate(without_each(features, labels, folds)):
         if fold % 10 == 0:
             progress(f"Choosing a model without fold {fold + 1} of {folds.max() + 1}")
         kept = folds != fold
         pooling = choose(features[kept], labels[kept], units[kept], group_of)
-        rule = fit_discriminant(floored(class_moments(features[kept], labels[kept])), pooling)
-        predicted[~kept] = np.unique(labels[kept])[rule.predict(features[~kept])]
+        rule = fit_discriminant(floored(moments), pooling)
+        predicted[held] = taught[rule.predict(features[held])]
     return predicted

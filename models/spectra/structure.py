@@ -6,7 +6,8 @@ The tests are those of Mardia, Kent and Bibby, Multivariate Analysis (1979), as 
 import numpy as np
 from scipy.special import chdtrc, gammaincinv
 
-from models.components import ClassMoments, Floats, class_moments, eigenstructure
+from models.components import ClassMoments, Floats, eigenstructure
+from models.spectra.folds import without_each
 from models.spectra.spots import Indices
 
 SCREE_POINTS = 10
@@ -58,12 +59,10 @@ def press(percent: Floats, labels: Indices, folds: Indices) -> tuple[Floats, Flo
     """
     bands = percent.shape[1]
     whole, unseen = np.zeros(bands - 1), np.zeros(bands - 1)
-    for fold in np.unique(folds):
-        kept = folds != fold
-        moments = class_moments(percent[kept], labels[kept])
+    for held, _, moments in without_each(percent, labels, folds):
         loadings = eigenstructure(moments.pooled)[1]
         # Rebuilt about the overall mean, so a curve's class need not be known.
-        rest = percent[~kept] - percent[kept].mean(axis=0)
+        rest = percent[held] - np.average(moments.means, axis=0, weights=moments.counts)
         scatter, leverage = rest.T @ rest, np.zeros(bands)
         for count, loading in enumerate(loadings[:-1]):
             scatter -= np.outer(loading, loading @ scatter)

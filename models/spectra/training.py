@@ -13,11 +13,13 @@ from drivers.optics import PIXEL_NOISE, WAVELENGTH_NM, band_pass
 from models.card import Role, WoodClass
 from models.components import Floats, fit_components, scores_of
 from models.discriminant.training import DEFAULT_COMPONENTS, POOLING, Samples, train_discriminant
+from models.evaluation.confusion import confusion_matrix
 from models.projection import MAX_MISMATCH, estimate_scores
 from models.spectra.camera import MAX_UNMEASURED, band_weights
+from models.spectra.folds import deal_folds
 from models.spectra.recommendation import choose, method_name
 from models.spectra.spots import Indices, Sampling, Spots, class_index, read_spots
-from models.spectra.validation import confusion, deal_folds, held_out
+from models.spectra.validation import held_out
 
 _PIXELS_PER_CLASS = 2000
 _PLAIN_BANDS, _PLAIN_WIDTH_NM = 7, 40.0
@@ -72,7 +74,8 @@ def train_from_spectra(
 
     def shares(priors: Floats | None) -> Floats:
         """(actual, predicted) shares of held-out pixels."""
-        counts = confusion(held_out(scores, labels, folds, pooling, priors=priors), labels)
+        predicted = held_out(scores, labels, folds, pooling, priors=priors)
+        counts = confusion_matrix(labels, predicted, len(roles))
         return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
     classes = _grouped(spots.classes, roles, shares(None))

@@ -6,18 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from models.components import Floats, class_moments, fit_components, scores_of
+from models.components import Floats, class_moments, leading
 from models.discriminant.gaussian import fit_discriminant
+from models.evaluation.intervals import wilson_interval
+from models.spectra.folds import without_each
 from models.spectra.spots import Indices
 
 LDA, QDA = 1.0, 0.0
 """The `pooling` that gives each."""
-
-
-def deal_folds(units: Indices, labels: Indices, most: int) -> Indices:
-    """Each spectrum's fold. A specimen stays whole, and each class is spread over the folds."""
-    _, first, unit = np.unique(units, return_index=True, return_inverse=True)
-    return np.asarray(np.argsort(np.argsort(labels[first], kind="stable"))[unit] % most)
 
 
 def resubstituted(features: Floats, labels: Indices, pooling: float) -> Indices:
@@ -34,14 +30,13 @@ def held_out(
 ) -> Indices:
     """Each spectrum's class by a rule, and any leading `components`, fitted to the other folds."""
     predicted = np.empty_like(labels)
-    for fold in np.unique(folds):
-        kept, used = folds != fold, features
+    for held, taught, moments in without_each(features, labels, folds):
+        unseen = features[held]
         if components:
-            used = scores_of(fit_components(features[kept], labels[kept], components), features)
-        taught = np.unique(labels[kept])
-        moments = class_moments(used[kept], labels[kept])
+            loadings = leading(moments.pooled, components)[1]
+            moments, unseen = moments.through(loadings), unseen @ loadings.T
         rule = fit_discriminant(moments, pooling, None if priors is None else priors[taught])
-        predicted[~kept] = taught[rule.predict(used[~kept])]
+        predicted[held] = taught[rule.predict(unseen)]
     return predicted
 
 
@@ -110,12 +105,6 @@ def wrong(predicted: Indices, labels: Indices, group_of: Indices) -> NDArray[np.
     return np.asarray(group_of[predicted] != group_of[labels])
 
 
-def confusion(predicted: Indices, labels: Indices) -> Indices:
-    """(actual, predicted) counts."""
-    classes = int(labels.max()) + 1
-    return np.bincount(labels * classes + predicted, minlength=classes**2).reshape(classes, classes)
-
-
 def error_interval(mistakes: NDArray[np.bool_] | Floats, units: Indices) -> tuple[float, float]:
     """A 95% interval for the error, as a share.
 
@@ -126,7 +115,4 @@ def error_interval(mistakes: NDArray[np.bool_] | Floats, units: Indices) -> tupl
     variance = np.square(errors - rate * sizes).sum() / sizes.sum() ** 2
     variance *= len(sizes) / (len(sizes) - 1)
     count = min(rate * (1 - rate) / variance, len(units)) if variance > 0 else len(sizes)
-    width = float(stdtrit(len(sizes) - 1, 0.975)) ** 2 / count
-    centre = (rate + width / 2) / (1 + width)
-    half = np.sqrt(width * rate * (1 - rate) + width**2 / 4) / (1 + width)
-    return max(float(centre - half), 0.0), min(float(centre + half), 1.0)
+    return wilson_interval(rate, float(count), float(stdtrit(len(sizes) - 1, 0.975)))

@@ -9,6 +9,7 @@ from sklearn.decomposition import PCA
 from benchmarks.leave_one_out import refitted
 from models.components import class_moments, eigenstructure
 from models.spectra import recommendation, structure, validation
+from models.spectra.folds import deal_folds, without_each
 from models.spectra.validation import LDA, QDA
 from models.synthetic.veneer import spot_spectra
 
@@ -97,7 +98,7 @@ def test_forward_selection_takes_what_separates_the_reporting_groups():
 @given(st.lists(st.integers(0, 30), min_size=2), st.integers(2, 12))
 def test_no_specimen_is_split_between_folds(units, most):
     units = np.array(units)
-    folds = validation.deal_folds(units, units % 3, most)
+    folds = deal_folds(units, units % 3, most)
     assert len(set(zip(units, folds, strict=True))) == len(set(units))
     assert set(folds) == set(range(min(most, len(set(units)))))
 
@@ -115,7 +116,7 @@ def test_nested_error_is_chance_where_only_specimens_differ():
     rng = np.random.default_rng(0)
     units = np.repeat(np.arange(40), 5)
     values, labels = rng.normal(size=(40, 30))[units] + 0.1 * rng.normal(size=(200, 30)), units % 2
-    folds = validation.deal_folds(units, labels, 8)
+    folds = deal_folds(units, labels, 8)
     assert (validation.left_one_out(values, labels, LDA) != labels).mean() < 0.15
     assert (
         recommendation.nested(values, labels, units, np.arange(2), folds) != labels
@@ -130,3 +131,16 @@ def test_qda_is_recommended_only_where_covariances_differ():
         recommendation.choose(values * (1 + 4 * labels[:, None]), labels, units, np.arange(2))
         == QDA
     )
+
+
+@given(st.integers(0, 999), st.lists(st.integers(1, 9), min_size=2, max_size=4), st.integers(2, 6))
+def test_subtracting_a_fold_gives_the_moments_of_the_rest(seed, sizes, count):
+    values, labels = clouds(seed, sizes)
+    values = (values + 50).round()  # Ties leave some classes with no spread at all.
+    folds = np.random.default_rng(seed).permutation(len(labels)) % count
+    for held, taught, moments in without_each(values, 2 * labels, folds):
+        rest = class_moments(np.delete(values, held, axis=0), np.delete(labels, held))
+        assert taught.tolist() == np.unique(2 * np.delete(labels, held)).tolist()
+        np.testing.assert_allclose(moments.means, rest.means)
+        np.testing.assert_allclose(moments.covariances, rest.covariances, atol=1e-9)
+        assert (np.diagonal(moments.covariances, axis1=1, axis2=2) >= 0).all()

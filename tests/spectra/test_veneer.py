@@ -3,7 +3,8 @@ import pytest
 
 from drivers.errors import InputError
 from models.components import class_moments, eigenstructure, fit_components, scores_of
-from models.spectra.validation import QDA, confusion, left_one_out
+from models.evaluation.confusion import confusion_matrix
+from models.spectra.validation import QDA, left_one_out
 from models.synthetic.veneer import CLASSES, PlantedDefect, make_sheet, spot_spectra
 from models.synthetic.veneer.reflectance import CLASS_INDEX, MEAN_WEIGHTS, PAPER_NM, WAVELENGTH_NM
 
@@ -24,7 +25,7 @@ def test_difficulty_stays_that_of_the_papers_table_6():
     for seed in range(20):
         spots = spot_spectra(seed)
         scores = scores_of(fit_components(spots.reflectance, spots.labels, 7), spots.reflectance)
-        counts += confusion(left_one_out(scores, spots.labels, QDA), spots.labels)
+        counts += confusion_matrix(spots.labels, left_one_out(scores, spots.labels, QDA), 8)
     mistakes = counts.sum() - counts.trace()
     tight, loose = CLASS_INDEX["tight_knot"], CLASS_INDEX["loose_knot"]
     assert 100 * mistakes / counts.sum() == pytest.approx(4.74, abs=0.02)

@@ -2,10 +2,10 @@
 
 import codecs
 import csv
-import io
 import re
+from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -27,19 +27,9 @@ _NUMBER = re.compile(r"[-+−]?(?:\d+(?:\s\d{3})?(?:\.\d*|,\d+)?|[.,]\d+)(?:[eE]
 _GROUPING_SPACE = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _MISSING = {
-    "",
-    "-",
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "null",
-    "-1.#ind",
-    "1.#qnan",
-    "1.#inf",
-    "-1.#inf",
+    "", "-", "na", "n/a", "#n/a", "nan", "null", "-1.#ind", "1.#qnan", "1.#inf", "-1.#inf",
     "-nan(ind)",
-}
+}  # fmt: skip
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _GUARDED_STARTS = tuple(f"'{start}" for start in _FORMULA_STARTS)
 
@@ -91,26 +81,29 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def to_numbers(path: Path, rows: Sequence[Row], width: int) -> NDArray[np.float64]:
+def to_numbers(path: Path, rows: Iterable[Row], width: int) -> NDArray[np.float64]:
     """(row, `width`) values, with decimal points or commas. 45% is 0.45; an empty cell is NaN."""
-    values = np.full((len(rows), width), np.nan)
-    joined = ["\n".join(row.cells[:width]) for row in rows]
-    has_points = any("." in text for text in joined)
-    for out, row, text in zip(values, rows, joined, strict=True):
-        cells = row.cells[:width]
-        if (
-            has_points
-            and "," in text
-            and (unclear := next(filter(_THOUSANDS.fullmatch, cells), ""))
-        ):
-            raise InputError(
-                f"{path}, line {row.line}: the comma in {unclear!r} may mark decimals or "
-                "thousands. Save the numbers with one decimal mark and no thousands separator."
-            )
+    numbers = array("d")
+    has_points, unclear = False, None
+    for row in rows:
+        cells = plain = row.cells[:width]
+        text = "\0".join(cells)
+        has_points = has_points or "." in text
+        if "," in text:
+            plain = text.replace(",", ".").split("\0")
+            if unclear is None and (cell := next(filter(_THOUSANDS.fullmatch, cells), "")):
+                unclear = f"line {row.line}: the comma in {cell!r}"
         try:
-            out[: len(cells)] = np.array(text.replace(",", ".").split("\n"), dtype=np.float64)
+            numbers.fromlist([*map(float, plain)])
         except ValueError:
-            out[: len(cells)] = [_to_number(path, row.line, cell) for cell in cells]
+            numbers.fromlist([_to_number(path, row.line, cell) for cell in cells])
+        numbers.fromlist([np.nan] * (width - len(cells)))
+    if has_points and unclear:
+        raise InputError(
+            f"{path}, {unclear} may mark decimals or thousands. Save the numbers with one decimal "
+            "mark and no thousands separator."
+        )
+    values = np.asarray(numbers).reshape(-1, width)
     values[np.isinf(values)] = np.nan
     return values
 
@@ -141,33 +134,33 @@ def read_text(path: Path, remedy: str = "Save it as CSV in UTF-8.") -> str:
     return text.rstrip("\x1a")
 
 
-def split_rows(path: Path, text: str) -> list[Row]:
+def split_rows(path: Path, text: str) -> Iterator[Row]:
     """Every row that is not empty, split at tabs, semicolons, commas or (numbers only) spaces."""
     delimiter = _delimiter(text)
     if delimiter is None:
-        lines = enumerate(text.split("\n"), 1)
-        return [Row(number, line.split()) for number, line in lines if line.strip()]
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    rows = []
+        lines = enumerate(map(str.split, _lines(text)), 1)
+        yield from (Row(number, cells) for number, cells in lines if cells)
+        return
+    reader = csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True)
     try:
-        for cells in reader:
-            if filled := _trimmed(cells):
-                rows.append(Row(reader.line_num, filled))
+        for row in reader:
+            cells = [*map(str.strip, row)]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield Row(reader.line_num, cells)
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: {error}. Is a quote open?") from None
-    return rows
 
 
-def _trimmed(cells: list[str]) -> list[str]:
-    cells = [cell.strip() for cell in cells]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+def _lines(text: str) -> Iterator[str]:
+    """`io.StringIO` would copy the text, at four bytes a letter."""
+    return map(re.Match.group, re.finditer(r".*\n|.+", text))
 
 
 def _delimiter(text: str) -> str | None:
     """The separator that leaves most numbers whole, and then the most rows of one length."""
-    lines = [line[:2000] for line in islice(filter(str.strip, io.StringIO(text)), _SAMPLE_LINES)]
+    lines = [line[:2000] for line in islice(filter(str.strip, _lines(text)), _SAMPLE_LINES)]
 
     def score(delimiter: str) -> tuple[int, int]:
         rows: list[list[str]] = []
@@ -190,31 +183,32 @@ def _delimiter(text: str) -> str | None:
 
 def read_table(path: Path, columns: Sequence[str] = ()) -> Table:
     """A table under its header. Naming `columns` that it must have finds the header for certain."""
-    rows = split_rows(path, read_text(path))
+    rows = list(split_rows(path, read_text(path)))
     if not rows:
         raise InputError(f"{path} is empty.")
     start = _header_index(rows[:_SAMPLE_LINES], columns)
-    table = table_under(path, rows[start], rows[start + 1 :])
+    header, *body = table_rows(path, rows[start:])
+    table = Table(path, header.cells, body)
     for name in columns:
         table.texts(name)
     return table
 
 
-def table_under(path: Path, header: Row, rows: list[Row]) -> Table:
-    """The rows, without any that repeat the header, as tables pasted together do."""
-    width = len(header.cells)
-    body = []
+def table_rows(path: Path, rows: Iterable[Row]) -> Iterator[Row]:
+    """The header, and then rows of its width. Tables pasted together repeat it; those go."""
+    header = None
     for row in rows:
-        if len(row.cells) > width:
+        header = header or row
+        missing = len(header.cells) - len(row.cells)
+        if missing < 0:
             raise InputError(
-                f"{path}, line {row.line}: {len(row.cells)} cells under a header of {width} "
-                f"(line {header.line}). Look for a comma that lacks quotes, or a column "
-                "without a name."
+                f"{path}, line {row.line}: {len(row.cells)} cells under a header of "
+                f"{len(header.cells)} (line {header.line}). Look for a comma that lacks quotes, "
+                "or a column without a name."
             )
-        if row.cells != header.cells:
-            cells = [_unguarded(cell) if cell[:1] == "'" else cell for cell in row.cells]
-            body.append(Row(row.line, cells + [""] * (width - len(cells))))
-    return Table(path, [_unguarded(cell) for cell in header.cells], body)
+        if row is header or row.cells != header.cells:
+            cells = map(_unguarded, row.cells) if "'" in "".join(row.cells) else row.cells
+            yield Row(row.line, [*cells, *[""] * missing])
 
 
 def _header_index(rows: list[Row], columns: Sequence[str]) -> int:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration.files.spectra.curves import read_curve
-from calibration.files.spectra.table import append_spectrum, table_to_extend
+from calibration.files.spectra.record import BRIGHTEST
+from calibration.files.spectra.table import GrowingTable
 from drivers.clock import Clock
 from drivers.devices import Spectroradiometer, Spectrum
 from drivers.errors import DeviceError, InputError
@@ -18,7 +19,6 @@ REFERENCE_LIFE_S = 15 * 60
 
 _WEAKEST_REFERENCE = 0.002
 """Where the panel gives less than this share of its peak, a ratio would be noise."""
-_BRIGHTEST_SAMPLE = 1.5
 
 
 class Bench:
@@ -33,12 +33,14 @@ class Bench:
         self.quantity = "radiance" if raw else "reflectance"
         self._instrument = instrument
         self._clock = clock
-        self._table = table
         self._certificate_path = certificate
         self._certificate = read_curve(certificate, fraction=True) if certificate else None
         self._perfect_white: NDArray[np.float64] | None = None
         self._reference_s = -np.inf
-        self._check_table()
+        # Find out now, and not after the first measurement, that the table cannot be used.
+        self._table = GrowingTable(table, self.quantity)
+        table.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=table.parent).close()
 
     @property
     def needs_reference(self) -> bool:
@@ -70,11 +72,11 @@ class Bench:
             summary = self._judge(values)
             path = self._certificate_path
             provenance["reference"] = path.name if path else "panel taken as 100%"
-        append_spectrum(self._table, grid, values, {**columns, **provenance}, self.quantity)
+        self._table.add(grid, values, {**columns, **provenance})
         return summary
 
     def _judge(self, reflectance: NDArray[np.float64]) -> str:
-        if (median := np.nanmedian(reflectance)) > _BRIGHTEST_SAMPLE:
+        if (median := np.nanmedian(reflectance)) > BRIGHTEST:
             self.forget_reference()
             raise DeviceError(
                 f"The sample is {median:.1f} times as bright as the reference, and was not saved. "
@@ -96,9 +98,3 @@ class Bench:
                 "range. Use the panel's whole certificate."
             )
         return certified
-
-    def _check_table(self) -> None:
-        """Find out now, and not after the first measurement, that the table cannot be used."""
-        table_to_extend(self._table, self.quantity)
-        self._table.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=self._table.parent).close()

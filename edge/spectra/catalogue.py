@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from calibration.files.spectra.curves import read_curve
+from calibration.files.spectra.curves import as_fraction, read_curve
 from drivers.errors import InputError
 from drivers.optics import APPROXIMATE_SENSOR, WAVELENGTH_NM, Curve, black_body
 from edge.config.devices import LampSettings
@@ -54,7 +54,7 @@ def read_catalogue(files: dict[str, Path], leds: bool) -> tuple[list[Band], bool
         try:
             curve = read_curve(path)
             emits = leds or bool(_EMISSION.search(curve.title))
-            curve = curve if emits else read_curve(path, fraction=True)
+            curve = curve if emits else as_fraction(path, curve)
         except InputError as error:
             faults.append(f"Left out: {error}")
             continue

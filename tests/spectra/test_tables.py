@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from calibration.files import tables
 from calibration.files.spectra.curves import read_curve
-from calibration.files.spectra.table import append_spectrum, read_spectra
+from calibration.files.spectra.table import GrowingTable, read_spectra
 from calibration.files.tables import read_table, write_table
 from drivers.errors import InputError
 
@@ -135,7 +135,7 @@ def test_any_separator_and_decimal_mark_give_the_same_numbers(
 
 def test_appending_keeps_every_row_and_column(saved):
     path = saved(GERMAN)
-    append_spectrum(path, [400, 500, 600], [0.7, 0.8, 0.9], {"label": "=wane", "time": "noon"})
+    GrowingTable(path).add([400, 500, 600], [0.7, 0.8, 0.9], {"label": "=wane", "time": "noon"})
     spectra = read_spectra(path)
     assert spectra.columns["label"] == ["knot", "clear", "=wane"]
     assert (spectra.columns["specimen"], spectra.columns["time"]) == (
@@ -151,7 +151,7 @@ def test_appending_keeps_every_row_and_column(saved):
 def test_a_row_that_does_not_fit_leaves_the_table_alone(saved, grid, quantity):
     path = saved(CLEAN)
     with pytest.raises(InputError, match="another file"):
-        append_spectrum(path, grid, [0.1, 0.2, 0.3], {"label": "knot"}, quantity)
+        GrowingTable(path, quantity).add(grid, [0.1, 0.2, 0.3], {"label": "knot"})
     assert path.read_text() == CLEAN
 
 
@@ -159,14 +159,30 @@ def test_labels_that_a_spreadsheet_saved_in_its_own_code_page_are_not_rewritten(
     content = CLEAN.replace("knot", "Bläue").encode("cp1252")
     path = saved(content)
     with pytest.raises(InputError, match="UTF-8"):
-        append_spectrum(path, [400, 500, 600], [0.1, 0.2, 0.3], {"label": "knot"})
+        GrowingTable(path).add([400, 500, 600], [0.1, 0.2, 0.3], {"label": "knot"})
     assert path.read_bytes() == content
 
 
 def test_radiance_that_we_wrote_is_never_read_back_as_reflectance(tmp_path):
     path = tmp_path / "raw.csv"
-    append_spectrum(path, [400, 500], [0.011, 0.012], {"label": "knot"}, "radiance")
+    GrowingTable(path, "radiance").add([400, 500], [0.011, 0.012], {"label": "knot"})
     assert read_spectra(path, "radiance").values.tolist() == [[0.011, 0.012]]
     for quantity in (None, "reflectance"):
         with pytest.raises(InputError, match="holds radiance"):
             read_spectra(path, quantity)
+
+
+def test_a_growing_table_keeps_new_columns_and_edits_made_between_rows(tmp_path):
+    path = tmp_path / "t.csv"
+    table = GrowingTable(path)
+    for at, specimen in enumerate([None, None, "7", "7", None, "8"]):
+        columns = {"label": "knto"} | ({"specimen": specimen} if specimen else {})
+        table.add([400, 500], [0.1, at / 10], columns)
+        if at == 3:
+            path.write_bytes(path.read_bytes().replace(b"knto", b"knot"))
+    spectra = read_spectra(path)
+    assert spectra.columns == {
+        "label": ["knot"] * 4 + ["knto"] * 2,
+        "specimen": ["", "", "7", "7", "", "8"],
+    }
+    assert spectra.values[:, 1].tolist() == [0, 0.1, 0.2, 0.3, 0.4, 0.5]

@@ -21,6 +21,8 @@ class Curve:
     values: NDArray[np.float64]
     title: str = ""
     """What the file calls the values."""
+    in_percent: bool = False
+    """Whether the title says so."""
 
     def at(self, wavelength_nm: ArrayLike, outside: float | None = None) -> NDArray[np.float64]:
         """Interpolated values. Beyond the curve they are `outside`, or else its end values."""
@@ -30,7 +32,7 @@ class Curve:
 
 def read_curve(path: Path, *, fraction: bool = False) -> Curve:
     """The first two columns. With `fraction`, percent and optical density become a fraction."""
-    rows = wavelength_first(split_rows(path, read_text(path)))
+    rows = wavelength_first(list(split_rows(path, read_text(path))))
     body = [row for row in rows if len(row.cells) > 1 and is_number(row.cells[0])]
     values = to_numbers(path, body, 2)
     values = values[np.isfinite(values).all(axis=1)]
@@ -39,12 +41,16 @@ def read_curve(path: Path, *, fraction: bool = False) -> Curve:
     wavelength_nm, curve = ascending(in_nanometres(path, values[:, 0]), values[None, :, 1])
     above = [row.cells for row in rows if row.line < body[0].line]
     title = " ".join(above[-1][1:2]) if above else ""
-    if not fraction:
-        return Curve(wavelength_nm, curve[0], title)
-    if _DENSITY.search(title):
-        curve = 10**-curve
-    elif curve.max() > 1.5 or ("%" in title and not body[0].cells[1].endswith("%")):
-        curve = curve / 100
-    if curve.max() > 1.5:
-        raise InputError(f"{path} reaches {100 * curve.max():g}. Expected a fraction or percent.")
-    return Curve(wavelength_nm, curve[0], title)
+    read = Curve(wavelength_nm, curve[0], title, "%" in title and body[0].cells[1][-1:] != "%")
+    return as_fraction(path, read) if fraction else read
+
+
+def as_fraction(path: Path, curve: Curve) -> Curve:
+    values = curve.values
+    if _DENSITY.search(curve.title):
+        values = 10**-values
+    elif values.max() > 1.5 or curve.in_percent:
+        values = values / 100
+    if values.max() > 1.5:
+        raise InputError(f"{path} reaches {100 * values.max():g}. Expected a fraction or percent.")
+    return Curve(curve.wavelength_nm, values, curve.title)

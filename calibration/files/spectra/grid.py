@@ -51,6 +51,8 @@ def ascending(
     wavelength_nm: NDArray[np.float64], values: NDArray[np.float64]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The grid and its (spectrum, wavelength) values in order, with repeats averaged."""
+    if (np.diff(wavelength_nm) > 0).all():
+        return wavelength_nm, values
     order = np.argsort(wavelength_nm, kind="stable")
     grid, starts, counts = np.unique(wavelength_nm[order], return_index=True, return_counts=True)
     return grid, np.add.reduceat(values[:, order], starts, axis=1) / counts

@@ -37,7 +37,7 @@ def read_export(path: Path, text: str) -> Spectra | None:
         if match := re.search(pattern, text[:20_000], re.IGNORECASE | re.MULTILINE):
             header, body = text[: match.end()], text[match.end() :]
             # The header's own commas must not count as separators. Line numbers are kept.
-            return read(path, header, split_rows(path, "\n" * header.count("\n") + body))
+            return read(path, header, list(split_rows(path, "\n" * header.count("\n") + body)))
     return None
 
 

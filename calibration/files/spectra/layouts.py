@@ -1,7 +1,9 @@
 """Tables with a spectrum in each row, or in each column."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +17,7 @@ from calibration.files.spectra.grid import (
     wavelength_first,
 )
 from calibration.files.spectra.record import Spectra, quantity_named
-from calibration.files.tables import Row, is_number, name_key, table_under, to_numbers
+from calibration.files.tables import Row, Table, is_number, name_key, table_rows, to_numbers
 from drivers.errors import InputError
 
 LABEL_NAMES = ("label", "class", "feature")
@@ -30,20 +32,25 @@ _REPEAT_NUMBER = re.compile(r"[ _.#-]+\d+$")
 _HEADER_LINES = 200
 
 
-def read_layout(path: Path, rows: list[Row]) -> Spectra:
+def read_layout(path: Path, rows: Iterable[Row]) -> Spectra:
     """Spectra from rows of cells, whichever way round they lie."""
+    rest = iter(rows)
+    head = list(islice(rest, _HEADER_LINES))
+    for index, row in enumerate(head):
+        labelled = any(cell.casefold() in LABEL_NAMES for cell in row.cells)
+        if labelled and (across := _wavelength_cells(row.cells)):
+            return _by_row(path, head[:index], chain(head[index:], rest), across)
+    rows = [*head, *rest]
     turned = wavelength_first(rows)
-    down = _wavelength_rows(turned)
-    for index, row in enumerate(rows[:_HEADER_LINES]):
-        labelled = any(name_key(cell) in LABEL_NAMES for cell in row.cells)
-        if (labelled or not down) and (across := _wavelength_cells(row.cells)):
-            return _by_row(path, rows, index, across)
-    if not down:
-        raise InputError(
-            f"{path} holds no spectra: no row or column of it is a list of wavelengths in nm. "
-            "Expected a header such as `label,400,410,...`, or an instrument's text export."
-        )
-    return _by_column(path, turned, down)
+    if down := _wavelength_rows(turned):
+        return _by_column(path, turned, down)
+    for index, row in enumerate(head):
+        if across := _wavelength_cells(row.cells):
+            return _by_row(path, rows[:index], rows[index:], across)
+    raise InputError(
+        f"{path} holds no spectra: no row or column of it is a list of wavelengths in nm. "
+        "Expected a header such as `label,400,410,...`, or an instrument's text export."
+    )
 
 
 def _wavelength(cell: str) -> float | None:
@@ -78,16 +85,26 @@ def _wavelength_rows(rows: list[Row]) -> dict[int, float]:
     return found if _is_grid(list(found.values())) else {}
 
 
-def _by_row(path: Path, rows: list[Row], start: int, across: dict[int, float]) -> Spectra:
-    table = table_under(path, rows[start], rows[start + 1 :])
-    if not table.rows:
+def _by_row(
+    path: Path, titles: list[Row], rows: Iterable[Row], across: dict[int, float]
+) -> Spectra:
+    """`rows` start at the header. Each becomes numbers at once: as text it is ten times as big."""
+    body = table_rows(path, rows)
+    header = next(body).cells
+    named = [at for at, name in enumerate(header) if name and at not in across]
+    texts, pick = Table(path, [header[at] for at in named], []), itemgetter(*across)
+
+    def readings() -> Iterator[Row]:
+        for row in body:
+            texts.rows.append(Row(row.line, [row.cells[at] for at in named]))
+            yield Row(row.line, list(pick(row.cells)))
+
+    values = to_numbers(path, readings(), len(across))
+    if not len(values):
         raise InputError(f"{path} has a header but no spectra.")
-    readings = [Row(row.line, [row.cells[at] for at in across]) for row in table.rows]
-    grid = in_nanometres(path, np.array(list(across.values())))
-    grid, values = ascending(grid, to_numbers(path, readings, len(across)))
-    names = [name for at, name in enumerate(table.header) if name and at not in across]
-    columns = {name: table.texts(name) for name in names}
-    return _described(path, Spectra(grid, values, None, None, columns), rows[:start])
+    grid, values = ascending(in_nanometres(path, np.array(list(across.values()))), values)
+    columns = {name: texts.texts(name) for name in texts.header}
+    return _described(path, Spectra(grid, values, None, None, columns), titles)
 
 
 def _by_column(path: Path, rows: list[Row], down: dict[int, float]) -> Spectra:

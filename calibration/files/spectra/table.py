@@ -1,18 +1,20 @@
 """Reading any file of spectra, and writing our own form: a row each, a column per wavelength."""
 
-from collections.abc import Mapping, Sequence
+import io
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
+from calibration.files.atomic import write_atomically
 from calibration.files.spectra.grid import resampled
 from calibration.files.spectra.instruments import export_advice, read_export
 from calibration.files.spectra.jcamp import is_jcamp, read_jcamp
 from calibration.files.spectra.layouts import read_layout
 from calibration.files.spectra.record import Spectra, settled
-from calibration.files.tables import name_key, read_text, split_rows, write_table
+from calibration.files.tables import name_key, read_text, split_rows, write_csv, write_table
 from drivers.errors import InputError
 
 
@@ -29,6 +31,10 @@ def _as_stated(path: Path) -> Spectra:
 
 
 def write_spectra(path: Path, spectra: Spectra) -> None:
+    write_table(path, *_header_and_rows(spectra))
+
+
+def _header_and_rows(spectra: Spectra) -> tuple[list[str], Iterator[list[object]]]:
     """Anything but reflectance gets a `quantity` column, so that it is never mistaken later."""
     columns = {"label": [""] * len(spectra.values), **spectra.columns}
     if spectra.quantity != "reflectance":
@@ -38,7 +44,7 @@ def write_spectra(path: Path, spectra: Spectra) -> None:
         [*own, *(None if value != value else float(f"{value:.10g}") for value in values.tolist())]
         for own, values in zip(texts, spectra.values, strict=True)
     )
-    write_table(path, [*columns, *(f"{nm:.10g}" for nm in spectra.wavelength_nm)], rows)
+    return [*columns, *(f"{nm:.10g}" for nm in spectra.wavelength_nm)], rows
 
 
 def joined(parts: Sequence[Spectra]) -> Spectra:
@@ -69,36 +75,56 @@ def check_rewritable(path: Path, table: Spectra) -> None:
         raise InputError(f"Adding to {path} would spoil its accents. Save it as CSV in UTF-8.")
 
 
-def table_to_extend(path: Path, quantity: str) -> Spectra | None:
-    """What the file holds so far, or None if it is still to be started."""
-    if not (path.exists() and path.stat().st_size):
-        return None
-    table = _as_stated(path)
-    if table.quantity != quantity:
-        held = table.quantity or "spectra of no stated kind"
-        raise InputError(f"{path} holds {held}, not {quantity}. Write to another file.")
-    check_rewritable(path, table)
-    return settled(path, table, quantity)
+class GrowingTable:
+    """A table, new or not, that is saved after each row. A row that does not fit is refused."""
 
+    def __init__(self, path: Path, quantity: str = "reflectance") -> None:
+        self._path, self._quantity = path, quantity
+        self._saved = b""
+        self._form: Spectra | None = None
+        """The columns and wavelengths of what was last saved, without its rows."""
+        self._read()
 
-def append_spectrum(
-    path: Path,
-    wavelength_nm: ArrayLike,
-    values: ArrayLike,
-    columns: Mapping[str, str],
-    quantity: str = "reflectance",
-) -> None:
-    """Adds a row to a table, or starts one. A table that the row does not fit is left as it is."""
-    grid = np.asarray(wavelength_nm, dtype=np.float64)
-    row = np.asarray(values, dtype=np.float64)[None]
-    added = Spectra(grid, row, quantity, 1.0, {name: [text] for name, text in columns.items()})
-    if table := table_to_extend(path, quantity):
-        own = table.wavelength_nm
+    def add(self, wavelength_nm: ArrayLike, values: ArrayLike, columns: Mapping[str, str]) -> None:
+        grid = np.asarray(wavelength_nm, dtype=np.float64)
+        texts = {name: [text] for name, text in columns.items()}
+        added = Spectra(grid, np.array([values], np.float64), self._quantity, 1.0, texts)
+        above = self._saved if self._can_append(columns) else b""
+        if table := self._form if above else self._read():
+            self._check_grid(table.wavelength_nm, grid)
+            added = joined([table, added])
+        text = io.StringIO()
+        write_csv(text, *_header_and_rows(added))
+        content = text.getvalue().encode(errors="replace")
+        content = above + content.partition(b"\r\n")[2] if above else content
+        write_atomically(self._path, content)
+        no_texts: dict[str, list[str]] = {name: [] for name in added.columns}
+        self._saved, self._form = content, replace(added, values=added.values[:0], columns=no_texts)
+
+    def _can_append(self, columns: Mapping[str, str]) -> bool:
+        """The rows need not be parsed again, unless a column is new or the file was edited."""
+        return (
+            self._form is not None
+            and set(map(name_key, columns)) <= set(map(name_key, self._form.columns))
+            and self._path.exists()
+            and self._path.read_bytes() == self._saved
+        )
+
+    def _read(self) -> Spectra | None:
+        path, quantity = self._path, self._quantity
+        if not (path.exists() and path.stat().st_size):
+            return None
+        table = _as_stated(path)
+        if table.quantity != quantity:
+            held = table.quantity or "spectra of no stated kind"
+            raise InputError(f"{path} holds {held}, not {quantity}. Write to another file.")
+        check_rewritable(path, table)
+        return settled(path, table, quantity)
+
+    def _check_grid(self, own: NDArray[np.float64], grid: NDArray[np.float64]) -> None:
         if own.shape != grid.shape or not np.allclose(own, grid):
             raise InputError(
-                f"{path} has {len(own)} wavelengths from {own[0]:g} to {own[-1]:g} nm, and this "
-                f"spectrum has {len(grid)} from {grid[0]:g} to {grid[-1]:g}. Write to another "
+                f"{self._path} has {len(own)} wavelengths from {own[0]:g} to {own[-1]:g} nm, and "
+                f"this spectrum has {len(grid)} from {grid[0]:g} to {grid[-1]:g}. Write to another "
                 "file, and join the two with `woodscan spectra convert`."
             )
-        added = joined([table, added])
-    write_spectra(path, added)

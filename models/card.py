@@ -53,3 +53,5 @@ class ModelCard(Stored):
     validation: dict[str, JsonValue] = Field(default_factory=dict)
     """Scores on held-out specimens, and how they were split."""
     credit: str = ""
+    taught_on: list[str] | None = None
+    """Short digests of the training images' files, by which `evaluate` knows them again."""

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -34,7 +35,7 @@ def find_blanks(names: Sequence[str]) -> Blanks:
     cells, has_hole = bytearray(), False
     for name in names:
         if not name.lower().endswith(".npz"):  # It has checksums.
-            with suppress(OSError), open(name, "rb") as file:
+            with suppress(OSError), Path(name).open("rb") as file:
                 cells += b"".join(_blank_cells(_pixels_of(file)))
                 has_hole |= file.seek(0, os.SEEK_HOLE) < file.seek(0, os.SEEK_END)
     runs = [run.span() for run in re.finditer(_BLANK * (_BLOCK - 1) + b"+", cells)]

@@ -53,6 +53,8 @@ class Scores:
 class Assessment:
     model: Model
     images: int
+    taught_images: int | None
+    """How many of them the model was trained on; None if it does not remember."""
     simulated: bool
     from_boxes: bool
     """Then pixels are scored against ellipses, which is only a rough guide."""
@@ -69,6 +71,11 @@ class Assessment:
         taught = [each.name for each in self.model.card.classes if each.role == "defect"]
         known = {name.casefold() for name in taught}
         notes = []
+        if self.taught_images:
+            notes.append(
+                f"The model was taught on {self.taught_images} of these {self.images} images, so "
+                "the scores flatter it. Score it on pieces from other logs or runs."
+            )
         if counts.total() < _ENOUGH_DEFECTS:
             notes.append(
                 f"The set has only {counts.total()} defects, so these scores are rough. "
@@ -104,6 +111,7 @@ class Assessment:
         return {
             "model": self.model.digest,
             "images": self.images,
+            "taught_images": self.taught_images,
             "simulated": self.simulated,
             **self.int8.headline(),
             "float": self.reference.headline(),
@@ -152,4 +160,6 @@ def assess(
             progress(f"Scored {number} of {count} images")
     from_boxes = any(sample.boxes is not None for sample in labelled.samples)
     agreement = 1 - differing / max(compared, 1)
-    return Assessment(model, count, simulated, from_boxes, scores[0], scores[1], agreement)
+    seen = set(model.card.taught_on or ())
+    taught = sum(sample.digest in seen for sample in labelled.samples) if seen else None
+    return Assessment(model, count, taught, simulated, from_boxes, scores[0], scores[1], agreement)

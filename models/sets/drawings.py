@@ -28,13 +28,13 @@ def read_mask(path: Path, shape: Shape, class_count: int) -> Mask:
     try:
         with Image.open(path) as picture:
             _check_size(path, (picture.height, picture.width), shape)
-            values = np.atleast_3d(np.asarray(picture)).astype(np.int32)
+            values = np.atleast_3d(np.asarray(picture))
             has_alpha = picture.getbands()[-1] == "A"
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"{path} cannot be read as a picture ({error}).") from error
     if has_alpha:
-        values = np.where(values[..., -1:] == 0, INVALID, values[..., :-1])
-    if (values != values[..., :1]).any():
+        values = np.where(values[..., -1:] == 0, np.uint8(INVALID), values[..., :-1])
+    if (values[..., 1:] != values[..., :1]).any():
         raise InputError(f"{path} is in colour. Save class numbers as greys or palette indices.")
     strangers = np.unique(values[(values < 0) | ((values >= class_count) & (values != INVALID))])
     if strangers.size:

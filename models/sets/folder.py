@@ -1,18 +1,20 @@
 """Reading a set's folder, and naming everything wrong with it before any work starts."""
 
+import hashlib
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
 
 from calibration.bands import BandSet
 from calibration.cube import Cube
+from calibration.files.envi import envi_pair
 from calibration.files.images import IMAGE_SUFFIXES, read_image
 from calibration.files.tables import read_table
 from drivers.errors import InputError
 from models.card import Role, WoodClass
 from models.sets.classes import CLEAR, assign_roles, read_names
 from models.sets.drawings import Shape, paint_boxes, read_boxes, read_labelme, read_mask
-from models.sets.labelled import LabelledSet, Sample
+from models.sets.labelled import LabelledSet, Mark, Mask, Sample
 
 PROBLEMS_SHOWN = 20
 _DRAWINGS = (
@@ -75,8 +77,10 @@ def read_set(
                 )
             if name not in groups:
                 raise InputError(f"{image} is not in groups.csv.")
-            sample = partial(Sample, image.stem, groups[name], partial(read, image))
-            samples.append(_with_truth(sample, drawing, cube.shape, classes, len(names)))
+            truth = _truth(drawing, cube.shape, classes, len(names))
+            samples.append(
+                Sample(image.stem, groups[name], partial(read, image), *truth, _digest(image))
+            )
         except InputError as error:
             problems.append(str(error))
     if problems or bands is None:
@@ -112,20 +116,26 @@ def _pair(images: list[Path], drawings: list[Path]) -> tuple[Path, Path]:
     return images[0], drawings[0]
 
 
-def _with_truth(
-    sample: Callable[..., Sample], path: Path, shape: Shape, classes: list[WoodClass], listed: int
-) -> Sample:
+def _digest(image: Path) -> str:
+    """Ten digits confuse no two of many thousand images, and keep a card small."""
+    with (envi_pair(image)[1] if image.suffix.lower() == ".hdr" else image).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:10]
+
+
+def _truth(
+    path: Path, shape: Shape, classes: list[WoodClass], listed: int
+) -> tuple[Callable[[], Mask], tuple[Mark, ...] | None]:
     names = [known.name for known in classes]
     clear = next((number for number, known in enumerate(classes) if known.role == CLEAR), 0)
     if path.suffix.lower() == ".txt":
         marks = read_boxes(path, shape, names[:listed])
-        return sample(partial(paint_boxes, marks, shape, names, clear), marks)
+        return partial(paint_boxes, marks, shape, names, clear), marks
     if path.suffix.lower() == ".png":
         mask = partial(read_mask, path, shape, listed)
     else:
         mask = partial(read_labelme, path, shape, names, clear)
     mask()
-    return sample(mask)
+    return mask, None
 
 
 def _read_groups(path: Path, images: Collection[str]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -42,6 +42,8 @@ class Sample:
     """For boxes: the inscribed ellipses, with the corners of each box unlabelled."""
     boxes: tuple[Mark, ...] | None = None
     """None where the outlines themselves were drawn."""
+    digest: str | None = None
+    """Of the image's file, whatever its name."""
 
     @classmethod
     def in_memory(cls, name: str, cube: Cube, mask: Mask, group: str | None = None) -> Self:
@@ -54,9 +56,13 @@ class LabelledSet:
     samples: list[Sample]
     bands: BandSet
 
-    @property
+    @cached_property
     def groups(self) -> list[str]:
         return sorted({sample.group for sample in self.samples})
+
+    @property
+    def digests(self) -> list[str] | None:
+        return sorted({sample.digest for sample in self.samples if sample.digest}) or None
 
 
 def merge_sets(sets: Sequence[LabelledSet]) -> LabelledSet:

@@ -9,9 +9,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 import spectral
 from threadpoolctl import threadpool_limits
@@ -28,7 +28,7 @@ from models.discriminant.export import Settings
 from models.findings import RunOptions
 from models.projection import project
 
-ROUNDS = 9
+ROUNDS = 21
 CUBES = 9
 
 
@@ -136,23 +136,12 @@ def main() -> None:
 
     def labels(threads: int) -> Callable[[], np.ndarray]:
         classifier = qda.model.bind(calibration.description.bands, RunOptions(threads=threads))
-
-        def work() -> np.ndarray:
-            cv2.setNumThreads(1)  # The threads are our own.
-            return classifier.label_pixels(
-                calibration.develop(capture, register=False, threads=threads)
-            )
-
-        return work
+        develop = partial(calibration.develop, capture, register=False, threads=threads)
+        return lambda: classifier.label_pixels(develop())
 
     def defects(threads: int) -> Callable[[], object]:
         inspector = Inspector(network.model, network.rules, InspectionSettings(threads=threads))
-
-        def work() -> object:
-            cv2.setNumThreads(threads)
-            return inspector.inspect(Shot(calibration.develop(capture, threads=threads)))
-
-        return work
+        return lambda: inspector.inspect(Shot(calibration.develop(capture, threads=threads)))
 
     ours = labels(1)()
     known = ours < len(qda.model.card.classes)

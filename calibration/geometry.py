@@ -57,7 +57,9 @@ class Geometry(Stored):
         x, y = self.table_mm(np.arange(columns), np.arange(rows))
         across = np.ascontiguousarray(polyvander(x / self.reach_mm, DEGREE).T, np.float32)
         down = polyvander(y / self.reach_mm, DEGREE) @ np.array(self.coefficients[band])
-        return Warp(down.astype(np.float32), across)
+        seen = down[1] @ np.hstack([across[:, ::16], across[:, -1:]])
+        reach = np.stack([seen.min(axis=1) - _MARGIN_PX, seen.max(axis=1) + 1 + _MARGIN_PX])
+        return Warp(down.astype(np.float32), across, reach.astype(int))
 
     def parts(self, count: int) -> list[slice]:
         """The cube's rows in up to `count` parts, which give the same values as the whole."""
@@ -78,14 +80,15 @@ class Warp:
     """(axis, row, power)"""
     across: NDArray[np.float32]
     """(power, column)"""
+    reach: NDArray[np.int_]
+    """(2, row): each row of the cube reads the sensor's rows between these."""
 
     def part(self, rows: slice, sensor_rows: int) -> tuple["Warp", slice]:
         """The warp for some rows of the cube, and the rows of the sensor that it reads."""
-        down = self.down[:, rows]
-        seen = down[1] @ np.hstack([self.across[:, ::16], self.across[:, -1:]])
-        top = min(max(math.floor(seen.min()) - _MARGIN_PX, 0), sensor_rows - _MARGIN_PX)
-        bottom = max(math.ceil(seen.max()), 0) + _MARGIN_PX
-        return Warp(down, self.across), slice(top, min(bottom, sensor_rows))
+        reach = self.reach[:, rows]
+        top = min(max(int(reach.min()), 0), sensor_rows - _MARGIN_PX)
+        bottom = max(int(reach.max()), _MARGIN_PX)
+        return Warp(self.down[:, rows], self.across, reach), slice(top, bottom)
 
     def resample(self, plane: NDArray[Any], out: NDArray[Any], top: int = 0) -> None:
         """`plane` starts at row `top` of the sensor."""

@@ -65,7 +65,9 @@ def write_cube(path: Path, cube: Cube, exact: bool = False) -> None:
     }
     values: NDArray[Any] = cube.reflectance
     if not exact:
-        values = np.rint(np.clip(values, *_CUBE_RANGE) * _CUBE_STEPS).astype(np.int16)
+        values = np.empty(values.shape, np.int16)
+        for out, band in zip(values, cube.reflectance, strict=True):
+            out[:] = np.rint(np.clip(band, *_CUBE_RANGE) * _CUBE_STEPS)
     with replacing(path) as file:
         np.savez(file, cube=json.dumps(about), reflectance=values, valid=cube.valid)
 
@@ -134,8 +136,11 @@ def _read_tiff(path: Path) -> Raster:
             planes = [each for each in tiff.series if each.shape == series.shape]
             check_size(path, len(planes) * series.size // (rows * columns), rows, columns)
             axes = (series.axes.index("Y"), series.axes.index("X"))
-            parts = [np.moveaxis(each.asarray(), axes, (-2, -1)) for each in planes]
-            values = np.concatenate([part.reshape(-1, rows, columns) for part in parts])
+            parts = [
+                np.moveaxis(each.asarray(), axes, (-2, -1)).reshape(-1, rows, columns)
+                for each in planes
+            ]
+            values = np.concatenate(parts) if len(parts) > 1 else parts[0]
             is_rgb = page.photometric == tifffile.PHOTOMETRIC.RGB
             has_alpha = any(extra != 0 for extra in page.extrasamples)
             described = str(page.tags.valueof("GDAL_METADATA", ""))

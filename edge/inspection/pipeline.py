@@ -34,7 +34,7 @@ class Inspector:
 
     def __init__(self, model: Model, rules: Rules, settings: InspectionSettings) -> None:
         self.model, self.rules, self.settings = model, rules, settings
-        cv2.setNumThreads(settings.threads)
+        cv2.setNumThreads(1)  # Work is shared out in larger parts than one OpenCV call.
         self._bound: tuple[BandSet, Classifier] | None = None
 
     def prepare(self, bands: BandSet) -> Classifier:
@@ -58,8 +58,10 @@ class Inspector:
             shot = replace(shot, cube=replace(shot.cube, mm_per_px=self.settings.mm_per_px))
         findings = None
         try:
-            findings = _with_blind_spots(self._classify(shot), shot.cube.valid)
-            self._check(shot, findings)
+            findings = self._classify(shot)
+            blind = findings.piece > shot.cube.valid
+            findings = _with_blind_spots(findings, blind)
+            self._check(findings, np.count_nonzero(blind))
             inspection = self._grade(shot, findings)
         except NotInspected as refusal:
             inspection = not_inspected(refusal.reason, str(refusal))
@@ -79,19 +81,17 @@ class Inspector:
         except BandMismatch as error:
             raise NotInspected(Reason.WRONG_BANDS, str(error)) from error
 
-    def _check(self, shot: Shot, findings: Findings) -> None:
-        piece, valid = findings.piece, shot.cube.valid
-        area_px = np.count_nonzero(piece)
-        if 100 * area_px < self.settings.min_piece_pct * piece.size:
+    def _check(self, findings: Findings, invalid_px: int) -> None:
+        area_px = np.count_nonzero(findings.piece)
+        if 100 * area_px < self.settings.min_piece_pct * findings.piece.size:
             raise NotInspected(Reason.NO_PIECE, "There is no piece in the picture.")
-        invalid_px = area_px - np.count_nonzero(piece & valid)
         if 100 * invalid_px > self.settings.max_invalid_pct * area_px:
             raise NotInspected(
                 Reason.INVALID_PIXELS,
                 f"{100 * invalid_px / area_px:.1f}% of the piece was clipped or unlit, and the "
                 f"limit is {self.settings.max_invalid_pct:g}%. Look for glare or a shadow.",
             )
-        unknown_px = np.count_nonzero(piece & (findings.labels == UNKNOWN))
+        unknown_px = np.count_nonzero(findings.labels == UNKNOWN)
         if area_px - unknown_px < _MIN_KNOWN_SHARE * area_px:
             raise NotInspected(
                 Reason.NO_PIECE,
@@ -120,9 +120,8 @@ class Inspector:
         )
 
 
-def _with_blind_spots(findings: Findings, valid: Mask) -> Findings:
+def _with_blind_spots(findings: Findings, blind: Mask) -> Findings:
     """A solid patch that was not measured, such as a glint or a white label, may hide anything."""
-    blind = findings.piece > valid
     if not blind.any():
         return findings
     solid = cv2.morphologyEx(blind.view(np.uint8), cv2.MORPH_OPEN, _BLIND_SPOT).astype(np.uint8)

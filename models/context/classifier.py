@@ -16,10 +16,13 @@ from models.model import Model
 class ContextClassifier:
     def __init__(self, model: Model, bands: BandSet, options: RunOptions) -> None:
         self._card, self._grain = model.card, options.grain
+        threads = options.threads
         self._settings = settings = Settings.model_validate(model.card.settings)
-        self._framer = Framer(model.card, settings.optics, bands)
-        self._decoder = Decoder(model.card.classes, settings.plan.stride, settings.familiar)
-        self._network: Network = Int8Network(model.content, options.threads)
+        self._framer = Framer(model.card, settings.optics, bands, threads)
+        self._decoder = Decoder(
+            model.card.classes, settings.plan.stride, settings.familiar, threads
+        )
+        self._network: Network = Int8Network(model.content, threads)
         if options.float_reference:
             self._network = _unquantized(settings, len(model.card.classes))
 

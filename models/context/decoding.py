@@ -1,11 +1,13 @@
 """From class scores to regions and labels, at the picture's own resolution."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
+from calibration.crew import both
 from models.card import WoodClass
 from models.context.framing import View
 from models.context.layers import Array, softmax
@@ -26,8 +28,11 @@ _SURE_SHARE = 0.05
 
 
 class Decoder:
-    def __init__(self, classes: Sequence[WoodClass], stride: int, familiar: Familiar) -> None:
+    def __init__(
+        self, classes: Sequence[WoodClass], stride: int, familiar: Familiar, threads: int = 1
+    ) -> None:
         self._classes, self._stride, self._familiar = classes, stride, familiar
+        self._threads = threads
         self._plain = [index for index, each in enumerate(classes) if each.role != "defect"]
         self._flaws = [index for index in range(len(classes) + 1) if index not in self._plain]
         self._flaw_labels = np.array([*self._flaws[:-1], UNKNOWN], np.uint8)
@@ -38,21 +43,32 @@ class Decoder:
     def findings(self, logits: Logits, view: View, thresholds: Thresholds) -> Findings:
         """Overwrites `logits` where the material cannot be clear wood."""
         view = self._without_background(logits, view)
-        piece = view.scale.enlarge_labels(view.piece.view(np.uint8)).view(np.bool_)
         appearance = Appearance.of(view)
         if not view.is_wood or appearance.figure < self._familiar.least_figure:
+            piece = _full_size_piece(view)
             return Findings(np.where(piece, np.uint8(UNKNOWN), np.uint8(OFF_PIECE)), piece, [])
         if (far := appearance.distances > self._familiar.gamut).any():
             logits[-1][resized(far.view(np.uint8), logits.shape[1:]) > 0] = _CERTAIN
         self._open_gaps(logits, view)
-        regions = self._regions(logits, view, piece, thresholds)
-        labels = self._plain_labels(logits, view)
-        labels[~piece] = OFF_PIECE
+        suspects, piece = both(
+            lambda: self._suspects(logits, view, thresholds.strength),
+            lambda: _full_size_piece(view),
+            self._threads,
+        )
+        regions, labels = both(
+            lambda: [
+                region
+                for each in suspects
+                for region in self._within(*each, logits, view, piece, thresholds)
+            ],
+            lambda: self._plain_labels(logits, view, piece),
+            self._threads,
+        )
         for region in regions:
             labels[window(region.box_px)][region.mask] = self._numbers[region.label]
         return Findings(labels, piece, regions, view.grain)
 
-    def _plain_labels(self, logits: Logits, view: View) -> Labels:
+    def _plain_labels(self, logits: Logits, view: View, piece: Mask) -> Labels:
         """The likeliest class that is no defect. Scores are enlarged first, for smooth borders."""
         labels = np.full(view.scale.covered, self._plain[0], np.uint8)
         if len(self._plain) > 1:
@@ -60,7 +76,9 @@ class Decoder:
             for index, scores in zip(self._plain[1:], others, strict=True):
                 labels += (np.uint8(index) - labels) * (scores > best).view(np.uint8)
                 best = np.maximum(best, scores)
-        return view.scale.enlarge_labels(labels)
+        labels = view.scale.enlarge_labels(labels)
+        labels[~piece] = OFF_PIECE
+        return labels
 
     def _without_background(self, logits: Logits, view: View) -> View:
         """A taught background narrows the outline, and shows through holes, which are unknown."""
@@ -84,18 +102,17 @@ class Decoder:
             rows, columns = np.nonzero(resized(gaps, logits.shape[1:]))
             logits[np.c_[self._plain], rows, columns] = -_CERTAIN
 
-    def _regions(
-        self, logits: Logits, view: View, piece: Mask, thresholds: Thresholds
-    ) -> list[Region]:
+    def _suspects(self, logits: Logits, view: View, strength: float) -> list[tuple[Box, Mask]]:
+        """The patches of cells that may hold a region."""
         margin = _greatest(logits, self._flaws) - _greatest(logits, self._plain)
         near = (margin > _WORTH_A_LOOK).view(np.uint8)
         near &= resized(view.piece.view(np.uint8), near.shape)
-        min_area_px = max(1, round(thresholds.min_area_px * np.prod(view.scale.xy)))
+        # Below this, all the defects together are still less likely than `strength`.
+        hopeless = math.log(strength / (1 - strength) / len(self._flaws)) / _UNIT
         return [
-            region
+            (box, mask)
             for box, mask in connected(np.asarray(cv2.dilate(near, np.ones((3, 3), np.uint8))))
-            for region in self._within(box, mask, logits, view, piece, thresholds, min_area_px)
-            if region.confidence >= thresholds.strength
+            if margin[window(box)].max() >= hopeless
         ]
 
     def _within(
@@ -106,7 +123,6 @@ class Decoder:
         view: View,
         piece: Mask,
         thresholds: Thresholds,
-        min_area_px: int,
     ) -> list[Region]:
         shares = softmax(logits[:, *window(cells)] * np.float32(_UNIT))[self._flaws] * mask
         flawed = shares.sum(axis=0)
@@ -132,7 +148,8 @@ class Decoder:
             return []
         labels: Labels = resized(self._flaw_labels[shares.argmax(axis=0)], (y1 - y0, x1 - x0))
         labels = np.where(inside, labels[: inside.shape[0], : inside.shape[1]], np.uint8(OFF_PIECE))
-        return [
+        min_area_px = max(1, round(thresholds.min_area_px * math.prod(view.scale.xy)))
+        regions = [
             replace(
                 region,
                 box_px=tuple(np.add(region.box_px, (x0, y0, x0, y0)).tolist()),
@@ -140,6 +157,11 @@ class Decoder:
             )
             for region in find_regions(labels, self._classes, share_of, min_area_px)
         ]
+        return [region for region in regions if region.confidence >= thresholds.strength]
+
+
+def _full_size_piece(view: View) -> Mask:
+    return view.scale.enlarge_labels(view.piece.view(np.uint8)).view(np.bool_)
 
 
 def _greatest(logits: Logits, classes: Sequence[int]) -> Logits:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
@@ -13,7 +12,7 @@ from models.context.novelty import clear_of_edge
 from models.context.regimen import Regimen
 from models.evaluation.defects import marks_of
 from models.findings import INVALID, Box
-from models.regions import Labels, Mask
+from models.regions import Labels, Mask, box_of
 from models.sets import Mark, Sample
 
 UNIT_WEIGHT = 8
@@ -64,9 +63,8 @@ def make_example(sample: Sample, card: ModelCard, framer: Framer, regimen: Regim
         weight = regimen.defect_weight * min((_USUAL_AREA_PX / mark.area_px) ** 0.5, 2.5)
         weights[y0:y1, x0:x1] = UNIT_WEIGHT * max(weight, 1)
     weights[labels == INVALID] = 0
-    x, y, width, height = cv2.boundingRect(view.piece.view(np.uint8))
     truth = np.dstack([labels, weights])
-    return Example(sample.group, view, truth, marks, lessons, (x, y, x + width, y + height))
+    return Example(sample.group, view, truth, marks, lessons, box_of(view.piece))
 
 
 def _label_edge(labels: Labels, piece: Mask, table: int) -> None:

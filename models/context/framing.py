@@ -1,6 +1,8 @@
 """From a cube to the network's input: the taught scale, exposure and grain, as component scores."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import cv2
@@ -8,18 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration.bands import BandSet
+from calibration.crew import share
 from calibration.cube import Cube
 from models.card import Grain, ModelCard
 from models.context import photographs
 from models.context.layers import Array
 from models.context.scale import Scale
 from models.context.settings import STEPS_PER_SIGMA, Optics
+from models.int8.inputs import InputMap
 from models.projection import project
-from models.regions import Mask, piece_outline
+from models.regions import Mask, brightest, piece_outline
 from models.sets.grain import verticality
 
 _GLANCE_PX = 200
-_TILE_PX = 8192
+_BLOCK_PX = 4
+_STRIP_BLOCKS = 22
+_SAWDUST = np.ones((7, 7), np.uint8)
 _DARK = 0.18
 """Of the piece's median brightness."""
 
@@ -28,6 +34,8 @@ _DARK = 0.18
 class View:
     inputs: NDArray[np.int8]
     """(row, column, component), in the cube's own orientation."""
+    blocks: NDArray[np.int8]
+    """The inputs' means over blocks of a few pixels, in which the camera's noise averages out."""
     scale: Scale
     piece: Mask
     dark: Mask
@@ -39,8 +47,8 @@ class View:
 
 
 class Framer:
-    def __init__(self, card: ModelCard, optics: Optics, bands: BandSet) -> None:
-        self._card, self._optics = card, optics
+    def __init__(self, card: ModelCard, optics: Optics, bands: BandSet, threads: int = 1) -> None:
+        self._card, self._optics, self._threads = card, optics, threads
         projection = project(card, bands)
         whitening = np.array(optics.whitening) * STEPS_PER_SIGMA
         self.matrix = whitening @ projection.matrix
@@ -65,41 +73,52 @@ class Framer:
             bands = bands if self._taught == list(range(len(bands))) else bands[self._taught]
             if not (as_taught or photographs.from_same_camera(cube.shape, optics)):
                 glance = Scale.reducing(cube.shape, max(1, cube.valid.size**0.5 // _GLANCE_PX))
-                planes, _, piece = self._piece(glance.reduce(bands))
+                planes = photographs.without_backdrop(glance.reduce(bands), self.usual)
+                piece = _lay_of(planes, sweep=True)[0]
                 grain = grain or ("vertical" if verticality(planes) > 0 else "horizontal")
                 zoom = zoom or photographs.magnification(cube.shape, piece, grain, optics)
         scale = Scale.reducing(cube.shape, optics.reduction * (zoom or 1))
-        planes, brightness, piece = self._piece(scale.reduce(bands))
-        median = photographs.median_colour(planes, piece)
-        return View(
-            inputs=self._inputs(planes, 1 if self.usual is None else self.usual / median),
-            scale=scale,
-            piece=piece,
-            dark=brightness < float(_DARK * median.max()),
-            grain=grain or self._card.grain,
-            is_wood=self.usual is None or photographs.could_be_wood(median, self.usual),
-            median=median,
-        )
-
-    def _piece(self, planes: Array) -> tuple[Array, Array, Mask]:
-        """The planes on a dark table, each pixel's brightest band, and the piece's outline."""
+        planes = scale.reduce(bands, self._threads)
         if self.usual is None:
-            brightness = planes.max(axis=0)
-            return planes, brightness, piece_outline(brightness)
-        planes = photographs.without_backdrop(planes, self.usual)
-        brightness = planes.max(axis=0)
-        # Sawdust on the conveyor would stretch the outline over it.
-        swept = cv2.morphologyEx(brightness, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
-        return planes, brightness, piece_outline(swept)
+            inputs, blocks, jobs = self._plan_inputs(planes, 1)
+            piece, dark, median = share([partial(_lay_of, planes), *jobs], self._threads)[0]
+        else:
+            planes = photographs.without_backdrop(planes, self.usual)
+            piece, dark, median = _lay_of(planes, sweep=True)
+            inputs, blocks, jobs = self._plan_inputs(planes, self.usual / median)
+            share(jobs, self._threads)
+        is_wood = self.usual is None or photographs.could_be_wood(median, self.usual)
+        return View(inputs, blocks, scale, piece, dark, grain or self._card.grain, is_wood, median)
 
-    def _inputs(self, planes: Array, gain: Any) -> NDArray[np.int8]:
-        matrix, offset = (self.matrix * gain).astype(np.float32), self.offset.astype(np.float32)
-        values = planes.reshape(len(planes), -1)
-        inputs = np.empty((values.shape[1], len(matrix)), np.int8)
-        for start in range(0, len(inputs), _TILE_PX):
-            steps = matrix @ values[:, start : start + _TILE_PX]
-            steps += offset[:, None]
-            # OpenCV rounds and saturates, where a cast would wrap round.
-            rounded = cv2.addWeighted(steps, 1, steps, 0, 0, dtype=cv2.CV_8S)
-            cv2.transpose(rounded, dst=inputs[start : start + _TILE_PX])
-        return inputs.reshape(*planes.shape[1:], -1)
+    def _plan_inputs(
+        self, planes: Array, gain: Any
+    ) -> tuple[NDArray[np.int8], NDArray[np.int8], list[Callable[[], Any]]]:
+        """A view's `inputs` and `blocks`, and the jobs that fill them."""
+        (_, rows, columns), count = planes.shape, len(self.matrix)
+        side, input_map = min(_BLOCK_PX, rows, columns), InputMap(self.matrix * gain, self.offset)
+        inputs = np.empty((rows, columns, count), np.int8)
+        blocks = np.empty((rows // side, columns // side, count), np.int8)
+
+        def fill(top: int) -> None:
+            strip = inputs[top : top + side * _STRIP_BLOCKS]
+            input_map.write(planes[:, top : top + len(strip)], strip.reshape(-1, count))
+            if (means := blocks[top // side :][:_STRIP_BLOCKS]).size:
+                means[:] = _block_means(strip, side)
+
+        return inputs, blocks, [partial(fill, top) for top in range(0, rows, side * _STRIP_BLOCKS)]
+
+
+def _block_means(values: NDArray[np.int8], side: int) -> NDArray[np.int8]:
+    rows, columns = values.shape[0] // side, values.shape[1] // side
+    unsigned = values[: rows * side, : columns * side].view(np.uint8) ^ 128
+    means: Any = cv2.resize(unsigned, (columns, rows), interpolation=cv2.INTER_AREA)
+    return np.atleast_3d(means ^ 128).view(np.int8)
+
+
+def _lay_of(planes: Array, sweep: bool = False) -> tuple[Mask, Mask, NDArray[np.float64]]:
+    """A view's `piece`, `dark` and `median`. Unless swept, sawdust would stretch the outline."""
+    brightness = brightest(planes)
+    swept = cv2.morphologyEx(brightness, cv2.MORPH_OPEN, _SAWDUST) if sweep else brightness
+    piece = piece_outline(swept)
+    median = photographs.median_colour(planes, piece)
+    return piece, brightness < float(_DARK * median.max()), median

@@ -13,14 +13,13 @@ from models.context.scale import resized
 from models.context.settings import STEPS_PER_SIGMA, Familiar
 from models.regions import Mask
 
-_BLOCK_PX = 4
 _GAMUT_MARGIN = 1.25
 _FIGURE_MARGIN = 0.3
 
 
 @dataclass(frozen=True)
 class Appearance:
-    """A piece in blocks of a few input pixels, which averages out the camera's noise."""
+    """A piece, block by block."""
 
     distances: Array
     """From the taught wood's centre, in standard deviations; 0 off the piece and on its edge."""
@@ -29,12 +28,8 @@ class Appearance:
 
     @classmethod
     def of(cls, view: View) -> Self:
-        side = min(_BLOCK_PX, *view.piece.shape)
-        rows, columns = view.piece.shape[0] // side, view.piece.shape[1] // side
-        shifted = view.inputs[: rows * side, : columns * side].view(np.uint8) ^ 128
-        means = cv2.resize(shifted, (columns, rows), interpolation=cv2.INTER_AREA)
-        values = (np.atleast_3d(means) - np.float32(128)) / STEPS_PER_SIGMA
-        inside = clear_of_edge(view.piece, (rows, columns))
+        values = view.blocks / np.float32(STEPS_PER_SIGMA)
+        inside = clear_of_edge(view.piece, values.shape[:2])
         first = values[..., 0]
         steps = np.abs(first[1:, 1:] - first[:-1, :-1])[inside[1:, 1:] & inside[:-1, :-1]]
         distances = np.sqrt(np.einsum("rck,rck->rc", values, values)) * inside

@@ -1,11 +1,13 @@
 """Between a picture's pixels and the coarser ones that the network sees."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import cv2
 import numpy as np
 
+from calibration.crew import share
 from models.context.layers import Array
 from models.regions import Labels
 
@@ -41,14 +43,19 @@ class Scale:
         """Full pixels to a small one, along x and along y."""
         return self.covered[1] / self.small[1], self.covered[0] / self.small[0]
 
-    def reduce(self, planes: Array) -> Array:
+    def reduce(self, planes: Array, threads: int = 1) -> Array:
         """(band, row, column) means."""
         if self.small == self.full:
             return planes
         method = cv2.INTER_AREA if self.xy[0] > 1 else cv2.INTER_CUBIC
         small = np.empty((len(planes), *self.small), np.float32)
-        for plane, out in zip(planes[:, : self.covered[0], : self.covered[1]], small, strict=True):
-            cv2.resize(plane, self.small[::-1], dst=out, interpolation=method)
+        jobs = [
+            partial(cv2.resize, plane, self.small[::-1], dst=out, interpolation=method)
+            for plane, out in zip(
+                planes[:, : self.covered[0], : self.covered[1]], small, strict=True
+            )
+        ]
+        share(jobs, threads)
         return small
 
     def reduce_labels(self, labels: Labels, unbiased: bool = False) -> Labels:

@@ -1,9 +1,10 @@
 """Running the network over a whole picture, in int8 or in float."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -18,15 +19,16 @@ Logits = NDArray[np.int16]
 """(class, row, column), in units of `LOGIT_STEP / LOGIT_SHARES`. The last class is foreign."""
 LOGIT_SHARES = 4
 
-Network = Callable[[NDArray[np.int8]], NDArray[np.int8] | Array]
+Network = Callable[[NDArray[np.int8]], NDArray[np.int8 | np.int16]]
 """From (row, column, component) input to (class, row, column) logits, in `LOGIT_STEP`s."""
 
 WHOLE_PX = 200_000
 """LiteRT takes about 170 bytes for each input pixel, so larger inputs go in tiles."""
 TILE_SIDE_PX = 384
 
-_MIRRORS = ((1, 1), (-1, -1), (1, -1), (-1, 1))
-_FLIP_CODES = {(-1, -1): -1, (1, -1): 1, (-1, 1): 0}
+_MIRRORS = ((-1, (-1, -1)), (1, (1, -1)), (0, (-1, 1)))
+"""OpenCV's flip code, and the steps down and across that undo it."""
+_FLOAT_LIMIT = 2**9
 
 
 class Int8Network:
@@ -46,11 +48,12 @@ class Int8Network:
 
 
 def float_network(layers: Sequence[Convolution]) -> Network:
-    def run(inputs: NDArray[np.int8]) -> Array:
+    def run(inputs: NDArray[np.int8]) -> NDArray[np.int16]:
         x: Array = np.ascontiguousarray(inputs.transpose(2, 0, 1)[:, None], np.float32)
         x /= STEPS_PER_SIGMA
         kinds = [layer.kind for layer in layers]
-        return forward(kinds, x, lambda index, x: layers[index](x), np.add)[:, 0] / LOGIT_STEP
+        logits = forward(kinds, x, lambda index, x: layers[index](x), np.add)[:, 0]
+        return np.asarray(np.rint(logits / LOGIT_STEP).clip(-_FLOAT_LIMIT, _FLOAT_LIMIT), np.int16)
 
     return run
 
@@ -62,45 +65,47 @@ def score(network: Network, inputs: NDArray[np.int8], plan: Plan, views: int, tu
         return np.ascontiguousarray(score(network, turned, plan, views, False).transpose(0, 2, 1))
     rows, columns = inputs.shape[:2]
     below, right = plan.round_up(rows) - rows, plan.round_up(columns) - columns
-    padded = np.pad(inputs, ((0, below), (0, right), (0, 0)), mode="edge")
-    network = partial(_in_tiles, network, plan)
-    first = network(padded)
-    total = first.astype(np.promote_types(first.dtype, np.int16))
-    for down, across in _MIRRORS[1:views]:
-        mirrored = np.asarray(cv2.flip(padded, _FLIP_CODES[down, across]), np.int8).reshape(
-            padded.shape
-        )
-        total = total + network(mirrored)[:, ::down, ::across]
-    total = total[:, : -(-rows // plan.stride), : -(-columns // plan.stride)]
-    if total.dtype.kind == "f":
-        total = np.rint(total).clip(-(2**11), 2**11)
-    return np.asarray(total * (LOGIT_SHARES // views), np.int16)
+    padded = np.atleast_3d(cv2.copyMakeBorder(inputs, 0, below, 0, right, cv2.BORDER_REPLICATE))
+    run = partial(_in_tiles, network, plan, LOGIT_SHARES // views)
+    total = run(padded)
+    for flip, (down, across) in _MIRRORS[: views - 1]:
+        total += run(np.atleast_3d(cv2.flip(padded, flip)))[:, ::down, ::across]
+    return total[:, : -(-rows // plan.stride), : -(-columns // plan.stride)]
 
 
-def _in_tiles(network: Network, plan: Plan, inputs: NDArray[np.int8]) -> NDArray[np.int8] | Array:
+def _in_tiles(network: Network, plan: Plan, weight: int, inputs: NDArray[Any]) -> Logits:
     """Tiles of one size, which overlap by all that a pixel sees, give the whole's result."""
-    if inputs.shape[0] * inputs.shape[1] <= WHOLE_PX:
-        return network(inputs)
-    down, across = (_cuts(plan, side) for side in inputs.shape[:2])
-    tiles: Any = [
-        [
-            network(inputs[rows, columns])[:, own_rows, own_columns]
-            for columns, own_columns in across
-        ]
-        for rows, own_rows in down
-    ]
-    logits: Array = np.block(tiles)
+    rows, columns = inputs.shape[:2]
+    longest = max(rows, columns) if rows * columns <= WHOLE_PX else TILE_SIDE_PX
+    logits = None
+    for y, x in product(_cuts(plan, rows, longest), _cuts(plan, columns, longest)):
+        tile = network(inputs[y.taken, x.taken])[:, y.kept, x.kept]
+        if logits is None:
+            logits = np.empty((len(tile), rows // plan.stride, columns // plan.stride), np.int16)
+        np.multiply(tile, weight, out=logits[:, y.place, x.place], dtype=np.int16)
+    assert logits is not None
     return logits
 
 
-def _cuts(plan: Plan, side: int) -> list[tuple[slice, slice]]:
-    """Along one axis: the input that each tile takes, and the part of its result that is kept."""
-    own = plan.round_up(math.ceil(side / math.ceil(side / TILE_SIDE_PX)))
+class _Cut(NamedTuple):
+    """One tile along one axis."""
+
+    taken: slice
+    """Of the input."""
+    kept: slice
+    """Of the tile's result."""
+    place: slice
+    """Where that goes in the whole's."""
+
+
+def _cuts(plan: Plan, side: int, longest: int) -> Iterator[_Cut]:
+    own = plan.round_up(math.ceil(side / math.ceil(side / longest)))
     reach = plan.round_up(plan.reach)
     size = min(own + reach * (1 if 2 * own >= side else 2), side)
-    cuts = []
+
+    def cells(first_px: int) -> slice:
+        return slice(first_px // plan.stride, (first_px + own) // plan.stride)
+
     for first in range(0, side, own):
         start = min(max(first - reach, 0), side - size)
-        kept = slice((first - start) // plan.stride, (first - start + own) // plan.stride)
-        cuts.append((slice(start, start + size), kept))
-    return cuts
+        yield _Cut(slice(start, start + size), cells(first - start), cells(first))

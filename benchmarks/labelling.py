@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.full_station import full_station
 from calibration.capture import Capture
+from calibration.crew import share
 from calibration.record import Calibration
 from edge.config.station import InspectionSettings
 from edge.inspection.pipeline import Inspector
@@ -26,10 +27,11 @@ from edge.recipes import Recipe, load_recipe
 from edge.station import Station
 from models.discriminant.export import Settings
 from models.findings import RunOptions
+from models.int8.runtime import TiledRunner
 from models.projection import project
 
 ROUNDS = 21
-CUBES = 9
+CUBES = 22
 
 
 class Peers:
@@ -96,8 +98,8 @@ def row(work: str, ours_ms: float, peer: str, peer_ms: float, target: float) -> 
     print(f"{work}: {ours_ms:.1f} ms, {ratio:.2f}× {peer} ({peer_ms:.1f} ms; target {target:g}×)")
 
 
-def envi_times_ms(peers: Peers, cube, model: Path) -> tuple[float, float]:
-    """Ours is the command's time for many cubes, less its time for one."""
+def envi_times_ms(peers: Peers, cube, model: Path) -> dict[str, float]:
+    """Ours is the command's time for many cubes, less its time for two."""
     with tempfile.TemporaryDirectory() as scratch:
         centres_nm = cube.bands.weights() @ cube.bands.wavelength_nm
         about = {"wavelength": centres_nm.tolist(), "fwhm": [40] * len(centres_nm)}
@@ -110,19 +112,27 @@ def envi_times_ms(peers: Peers, cube, model: Path) -> tuple[float, float]:
         by_pixel = np.moveaxis(np.pad(cube.reflectance, margins, mode="edge"), 0, 2)
         for header in headers:
             spectral.envi.save_image(header, by_pixel, interleave="bsq", metadata=about)
-        command = [sys.executable, "-m", "edge.cli.main", "inspect", "--json", "--threads", "1"]
-        command += ["--model", str(model)]
+        command = [
+            sys.executable,
+            "-m",
+            "edge.cli.main",
+            "inspect",
+            "--json",
+            "--model",
+            str(model),
+        ]
 
-        def inspect(count: int) -> None:
-            subprocess.run(command + headers[:count], check=True, capture_output=True)
+        def inspect(count: int, threads: int) -> None:
+            arguments = ["--threads", str(threads), *headers[:count]]
+            subprocess.run(command + arguments, check=True, capture_output=True)
 
         works = {
-            "one": lambda: inspect(1),
-            "many": lambda: inspect(CUBES),
-            "peer": lambda: peers.label(np.asarray(spectral.open_image(headers[0]).load())),
+            f"{count} on {n}": partial(inspect, count, n) for n in (1, 2) for count in (2, CUBES)
         }
+        works["peer"] = lambda: peers.label(np.asarray(spectral.open_image(headers[0]).load()))
         ms = medians_ms(works, rounds=5)
-    return (ms["many"] - ms["one"]) / (CUBES - 1), ms["peer"]
+    ours = {f"ours {n}": (ms[f"{CUBES} on {n}"] - ms[f"2 on {n}"]) / (CUBES - 2) for n in (1, 2)}
+    return ours | {"peer": ms["peer"]}
 
 
 def main() -> None:
@@ -143,6 +153,12 @@ def main() -> None:
         inspector = Inspector(network.model, network.rules, InspectionSettings(threads=threads))
         return lambda: inspector.inspect(Shot(calibration.develop(capture, threads=threads)))
 
+    def alone(threads: int) -> Callable[[], object]:
+        """What the machine's second core is worth at the moment."""
+        runners = [TiledRunner(qda.model.content, 4096) for _ in range(2)]
+        jobs = [lambda each=each: [each.invoke().size for _ in range(400)] for each in runners]
+        return lambda: share(jobs, threads)
+
     ours = labels(1)()
     known = ours < len(qda.model.card.classes)
     for peer in (peers.spectral_python, peers.tiled_numpy):
@@ -150,18 +166,18 @@ def main() -> None:
         print(f"{peer.__name__} gives our label on {agreement:.1f}% of the pixels that we know")
 
     works = {"spectral": peers.spectral_python, "tiled": peers.tiled_numpy}
-    works |= {f"labels {n}": labels(n) for n in (1, 2)} | {
-        f"defects {n}": defects(n) for n in (1, 2)
-    }
+    works |= {f"{work.__name__} {n}": work(n) for work in (labels, defects, alone) for n in (1, 2)}
     ms = medians_ms(works)
     row("Counts to QDA labels", ms["labels 1"], "Spectral Python", ms["spectral"], 12)
     row("Counts to QDA labels", ms["labels 1"], "tiled float32 numpy", ms["tiled"], 2)
     row("Counts to defects, default model", ms["defects 1"], "Spectral Python", ms["spectral"], 3)
     row("Counts to QDA labels, two threads", ms["labels 2"], "one", ms["labels 1"], 1.7)
     row("Counts to defects, two threads", ms["defects 2"], "one", ms["defects 1"], 1.7)
+    print(f"  (LiteRT alone, with nothing shared, gains {ms['alone 1'] / ms['alone 2']:.2f}× here)")
     model = config.station.recipes_dir / "qda/model.tflite"
-    ours_ms, peer_ms = envi_times_ms(peers, calibration.develop(capture), model)
-    row("`inspect`, each further ENVI cube", ours_ms, "Spectral Python", peer_ms, 8)
+    ms = envi_times_ms(peers, calibration.develop(capture), model)
+    row("`inspect`, each further ENVI cube", ms["ours 1"], "Spectral Python", ms["peer"], 8)
+    row("`inspect`, each further ENVI cube, two threads", ms["ours 2"], "one", ms["ours 1"], 1.7)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
-"""Sharing a piece's work between threads. numpy, OpenCV and LiteRT run without the global lock."""
+"""Sharing work between threads. numpy, OpenCV and LiteRT run without the global lock."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from itertools import cycle
 from typing import Any, TypeVar
 
-One, Other = TypeVar("One"), TypeVar("Other")
+One, Other, Tool = TypeVar("One"), TypeVar("Other"), TypeVar("Tool")
 
 # A new thread takes milliseconds to reach a core of its own, so idle ones are kept.
 _HELPERS = ThreadPoolExecutor(32, thread_name_prefix="crew")
@@ -34,6 +36,21 @@ def both(one: Callable[[], One], other: Callable[[], Other], threads: int) -> tu
     """`share` for two jobs with different kinds of result."""
     results: Any = share([one, other], threads)
     return results[0], results[1]
+
+
+def in_turn(
+    work: Callable[[Tool, One], Other], tools: Sequence[Tool], items: Iterable[One]
+) -> Iterator[Other]:
+    """`work(tool, item)` for each item, in order. Each tool has a thread, and one item in hand."""
+    pending: deque[Future[Other]] = deque()
+    with ThreadPoolExecutor(len(tools)) as pool:
+        for tool, item in zip(cycle(tools), items):
+            # The oldest item is the one that has this tool.
+            done = [pending.popleft().result()] if len(pending) == len(tools) else []
+            pending.append(pool.submit(work, tool, item))
+            yield from done
+        while pending:
+            yield pending.popleft().result()
 
 
 def split(count: int, parts: int) -> list[slice]:

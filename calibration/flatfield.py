@@ -94,7 +94,7 @@ class FlatField:
             rows = slice(first, first + height)
             signal = cv2.subtract(counts[rows], dark[rows])
             cv2.multiply(signal, gain[rows], out[rows], factor, cv2.CV_32F)
-            if counts[rows].max() >= limit or out[rows].max() > GLINT:
+            if counts[rows].max() >= limit or cv2.norm(out[rows], cv2.NORM_INF) > GLINT:
                 glints = np.zeros(counts.shape, np.bool_) if glints is None else glints
                 glints[rows] = (counts[rows] >= limit) | (out[rows] > GLINT)
         pixels = out.reshape(-1)

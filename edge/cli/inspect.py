@@ -18,7 +18,10 @@ def inspect(
         typer.Option(help="Default: the station's recipe, or else the bundled softwood model."),
     ] = None,
     rules: Annotated[
-        str | None, typer.Option(help="A rules file, `ps1`, or `simple` (the default).")
+        str | None,
+        typer.Option(
+            help="A file, `ps1` or `simple`. Default: the recipe's; with --model, `simple`."
+        ),
     ] = None,
     config: Annotated[
         Path | None, typer.Option(help="Take the recipe and [inspection] from this station file.")

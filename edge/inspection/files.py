@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
+from calibration.crew import in_turn
 from calibration.files.images import IMAGE_SUFFIXES
 from drivers.errors import InputError
 from edge.cli.terminal import say
@@ -53,13 +54,18 @@ def inspect_files(
         if out.is_file():
             raise InputError(f"{out} is a file, and --out needs a folder.")
         out.mkdir(parents=True, exist_ok=True)
-    all_inspected = True
-    for path in images:
+
+    def inspect(inspector: Inspector, path: Path) -> Inspection:
         inspection = inspector.inspect_file(path)
-        print_result(inspection, path, as_json, in_words)
-        all_inspected &= inspection.grading.result != Result.NOT_INSPECTED
         if out:
             write_pictures(inspection, out, path.stem)
+        return inspection
+
+    all_inspected = True
+    inspections = in_turn(inspect, inspector.divided(len(images)), images)
+    for path, inspection in zip(images, inspections, strict=True):
+        print_result(inspection, path, as_json, in_words)
+        all_inspected &= inspection.grading.result != Result.NOT_INSPECTED
     return all_inspected
 
 

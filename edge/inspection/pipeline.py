@@ -37,6 +37,12 @@ class Inspector:
         cv2.setNumThreads(1)  # Work is shared out in larger parts than one OpenCV call.
         self._bound: tuple[BandSet, Classifier] | None = None
 
+    def divided(self, pieces: int) -> list["Inspector"]:
+        """Inspectors that share our threads. Whole pieces divide better than the steps of one."""
+        count = min(self.settings.threads, pieces)
+        settings = self.settings.model_copy(update={"threads": self.settings.threads // count})
+        return [Inspector(self.model, self.rules, settings) for _ in range(count)]
+
     def prepare(self, bands: BandSet) -> Classifier:
         """Composes the bands with the model, or raises `BandMismatch`."""
         if self._bound is None or self._bound[0] != bands:

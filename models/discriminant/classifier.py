@@ -31,7 +31,7 @@ from models.regions import (
 _RIM = np.ones((5, 5), dtype=np.uint8)
 _SHADOW_SHARE = 0.006
 _CONFIDENCE_PIXELS = 2048
-_TILE_PX, _WIDEST_TILE_PX = 30720, 2048
+_TILE_PX, _WIDEST_TILE_PX = 61440, 2048
 """Smaller tiles bring threads together at the global lock, and larger ones leave the cache."""
 
 
@@ -83,7 +83,7 @@ class DiscriminantClassifier:
         (rows, columns), threads = cube.shape, len(self._runners)
         labels, least = np.empty(cube.shape, np.uint8), np.empty(cube.shape, np.int8)
         across = split(columns, math.ceil(columns / _WIDEST_TILE_PX))
-        height = _TILE_PX // math.ceil(columns / len(across)) // 2 * 2
+        height = _TILE_PX // math.ceil(columns / len(across))
         tiles = product([slice(top, top + height) for top in range(0, rows, height)], across)
 
         def choose(runner: TiledRunner) -> None:
@@ -120,7 +120,7 @@ class DiscriminantClassifier:
         # numpy's argmin walks pixel by pixel. Whole planes of one class each vectorise.
         costs = cv2.transpose(self._run(runner, tile)).reshape(-1, *labels.shape)
         np.minimum.reduce(costs, out=least)
-        best = np.equal(costs, least, out=costs.view(np.bool_)).view(np.uint8)
+        best = (costs == least).view(np.uint8)
         best *= self._taught[:, None, None]
         np.maximum.reduce(best, out=labels)
 

@@ -113,10 +113,9 @@ class Graph:
             self._quantize(index, scales.tolist(), 0, axis)
         return index
 
-    def serialise(self, card: ModelCard, *outputs: Tensor) -> bytes:
-        """The file's content. The output is the last operator's, unless others are given."""
-        last = self._graph.operators[-1].outputs
-        self._graph.outputs = [tensor.index for tensor in outputs] or last
+    def serialise(self, card: ModelCard) -> bytes:
+        """The file's content. The output is the last operator's."""
+        self._graph.outputs = self._graph.operators[-1].outputs
         metadata = schema.MetadataT()
         metadata.name, metadata.buffer = CARD_KEY, self._buffer(card.model_dump_json().encode())
         model = schema.ModelT()

@@ -15,7 +15,7 @@ CLIPPED = 0.995
 GLINT = 1.1
 """Reflectance above this is a mirror image of the lamp, which says nothing of the surface."""
 
-_STRIP_PX = 1 << 19
+_STRIP_PX = 400_000
 _GAIN_STEPS = np.iinfo(np.uint16).max
 
 Plane = NDArray[np.float32]
@@ -85,8 +85,9 @@ class FlatField:
             self.dark[band % len(self.dark), part],
             self.gain[band, part],
         )
-        repairs = self.repairs - top * counts.shape[1]
-        bad, one, other = repairs[:, ((repairs >= 0) & (repairs < out.size)).all(axis=0)]
+        bad, one, other = repairs = self.repairs - top * counts.shape[1]
+        if len(out) < self.gain.shape[1]:
+            bad, one, other = repairs[:, ((repairs >= 0) & (repairs < out.size)).all(axis=0)]
         factor, limit = float(self.unit[band] * scale), int(np.ceil(CLIPPED * self.full_scale))
         height = max(_STRIP_PX // counts.shape[1], 1)
         glints = None

@@ -45,10 +45,13 @@ class ReferencePatch(Stored):
     full_scale: int
 
     def read(self, band: int, frame: Frame) -> PatchReading:
-        cells = cell_means(frame.counts, self.box_px)
-        shares = (cells - self.dark[band]) / (frame.exposure_us * frame.gain) / self.rate[band]
+        cells = cell_means(frame.counts, self.box_px).tolist()  # Too few for numpy to be quicker.
+        exposure = frame.exposure_us * frame.gain
+        readings = zip(cells, self.dark[band], self.rate[band], strict=True)
+        shares = sorted((cell - dark) / exposure / rate for cell, dark, rate in readings)
         # Dust only darkens white, so the brighter cells are the ones that show the lamp.
-        bright = np.sort(shares)[len(shares) * 3 // 4]
-        share = float(shares[np.abs(shares - bright) <= _CLEAN * abs(bright)].mean())
-        soiling = 1 - float(shares.min()) / share if share > 0 else 0.0
-        return PatchReading(share, soiling, bool(cells.max() > 0.98 * self.full_scale))
+        bright = shares[len(shares) * 3 // 4]
+        clean = [each for each in shares if abs(each - bright) <= _CLEAN * abs(bright)]
+        share = sum(clean) / len(clean)
+        soiling = 1 - shares[0] / share if share > 0 else 0.0
+        return PatchReading(share, soiling, max(cells) > 0.98 * self.full_scale)

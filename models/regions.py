@@ -125,12 +125,17 @@ def _smoothed(labels: Labels, group_of: Labels, voters: Sequence[int]) -> Labels
 
 
 def find_regions(
-    labels: Labels, classes: Sequence[WoodClass], confidence: Confidence, min_area_px: int
+    labels: Labels,
+    classes: Sequence[WoodClass],
+    confidence: Confidence,
+    min_area_px: int,
+    purity: Confidence | None = None,
 ) -> list[Region]:
     """Connected defects and unknown material of at least `min_area_px`.
 
     A patch of mixed classes is one defect, named by its commonest class, unless it holds solid
-    and confident parts of different groups, such as a knot inside a stain.
+    and confident parts of different groups, such as a knot inside a stain. Where `confidence`
+    does not say how sure a part's name is, `purity` does.
     """
     group_names = sorted({each.group for each in classes if each.role == "defect"})
     groups = np.zeros(256, dtype=np.uint8)
@@ -140,25 +145,33 @@ def find_regions(
     groups[UNKNOWN] = UNKNOWN
     grouped: Any = cv2.LUT(labels, groups)
 
-    def region(box: Box, mask: Mask) -> Region:
-        label = int(np.bincount(labels[window(box)][mask]).argmax())
-        name = UNKNOWN_NAME if label == UNKNOWN else classes[label].name
-        return Region(name, box, mask, confidence(label, box, mask))
+    def commonest(box: Box, mask: Mask) -> int:
+        return int(np.bincount(labels[window(box)][mask]).argmax())
 
-    regions = []
-    for box, mask in connected(grouped, min_area_px):
+    def parts_of(box: Box, mask: Mask) -> list[tuple[int, Box, Mask]]:
         inside = grouped[window(box)] * mask
         present = np.flatnonzero(np.bincount(inside[mask]) >= min_area_px)
-        parts = [
-            region(*part)
+        solid = [
+            (commonest(*part), *part)
             for group in (present if len(present) > 1 else ())
             for part in connected(_solid(inside == group), min_area_px, box[:2])
         ]
-        parts = [part for part in parts if part.confidence >= _SPLIT_CONFIDENCE]
-        covered = sum(int(part.mask.sum()) for part in parts)
-        distinct = len({part.label for part in parts}) > 1
-        regions += parts if distinct and covered >= 0.6 * mask.sum() else [region(box, mask)]
-    return regions
+        sure = [part for part in solid if (purity or confidence)(*part) >= _SPLIT_CONFIDENCE]
+        covered = sum(np.count_nonzero(part[2]) for part in sure)
+        if len({part[0] for part in sure}) > 1 and covered >= 0.6 * np.count_nonzero(mask):
+            return sure
+        return [(commonest(box, mask), box, mask)]
+
+    return [
+        Region(
+            UNKNOWN_NAME if label == UNKNOWN else classes[label].name,
+            box,
+            mask,
+            confidence(label, box, mask),
+        )
+        for patch in connected(grouped, min_area_px)
+        for label, box, mask in parts_of(*patch)
+    ]
 
 
 def connected(

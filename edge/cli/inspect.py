@@ -15,13 +15,11 @@ def inspect(
     files: Annotated[list[Path], typer.Argument(help="Images, or folders of them.")],
     model: Annotated[
         Path | None,
-        typer.Option(help="Default: the station's recipe, or else the bundled softwood model."),
+        typer.Option(help="Replaces the station's recipe. Default: that, or the softwood model."),
     ] = None,
     rules: Annotated[
         str | None,
-        typer.Option(
-            help="A file, `ps1` or `simple`. Default: the recipe's; with --model, `simple`."
-        ),
+        typer.Option(help="A file, `ps1` or `simple`. Default: the recipe's, else `simple`."),
     ] = None,
     config: Annotated[
         Path | None, typer.Option(help="Take the recipe and [inspection] from this station file.")

@@ -142,6 +142,11 @@ class Decoder:
             own = enlarged(shares[group].sum(axis=0))[window(box)][pixels]
             return float(own.sum() / probability[window(box)][pixels].sum())
 
+        def strength(_: int, box: Box, pixels: Mask) -> float:
+            values = probability[window(box)][pixels]
+            first = int(len(values) * (1 - _SURE_SHARE))
+            return min(1.0, float(np.partition(values, first)[first:].mean()))
+
         probability = enlarged(flawed)
         inside = (probability > thresholds.extent) & on_piece
         if not inside.any():
@@ -149,15 +154,11 @@ class Decoder:
         labels: Labels = resized(self._flaw_labels[shares.argmax(axis=0)], (y1 - y0, x1 - x0))
         labels = np.where(inside, labels[: inside.shape[0], : inside.shape[1]], np.uint8(OFF_PIECE))
         min_area_px = max(1, round(thresholds.min_area_px * math.prod(view.scale.xy)))
-        regions = [
-            replace(
-                region,
-                box_px=tuple(np.add(region.box_px, (x0, y0, x0, y0)).tolist()),
-                confidence=_strength(probability[window(region.box_px)][region.mask]),
-            )
-            for region in find_regions(labels, self._classes, share_of, min_area_px)
+        return [
+            replace(region, box_px=tuple(np.add(region.box_px, (x0, y0, x0, y0)).tolist()))
+            for region in find_regions(labels, self._classes, strength, min_area_px, share_of)
+            if region.confidence >= thresholds.strength
         ]
-        return [region for region in regions if region.confidence >= thresholds.strength]
 
 
 def _full_size_piece(view: View) -> Mask:
@@ -169,8 +170,3 @@ def _greatest(logits: Logits, classes: Sequence[int]) -> Logits:
     for index in classes[1:]:
         np.maximum(best, logits[index], out=best)
     return best
-
-
-def _strength(probabilities: Array) -> float:
-    first = int(len(probabilities) * (1 - _SURE_SHARE))
-    return min(1.0, float(np.partition(probabilities, first)[first:].mean()))

@@ -80,24 +80,20 @@ class DiscriminantClassifier:
         """A class index, `UNKNOWN` or `INVALID` for each pixel, before any filter."""
         if self._in_float:
             return self._label_in_float(cube)
-        (rows, columns), threads = cube.shape, len(self._runners)
-        labels, least = np.empty(cube.shape, np.uint8), np.empty(cube.shape, np.int8)
+        labels = np.empty(cube.shape, np.uint8)
+        rows, columns = cube.shape
         across = split(columns, math.ceil(columns / _WIDEST_TILE_PX))
         height = _TILE_PX // math.ceil(columns / len(across))
         tiles = product([slice(top, top + height) for top in range(0, rows, height)], across)
 
-        def choose(runner: TiledRunner) -> None:
+        def label(runner: TiledRunner) -> None:
             for tile in tiles:
-                self._choose(runner, cube.reflectance[:, *tile], labels[tile], least[tile])
+                # One less than "valid" wraps round to 255, which is INVALID.
+                unmeasured = cube.valid[tile].view(np.uint8) - np.uint8(1)
+                winners = self._winners(runner, cube.reflectance[:, *tile])
+                np.bitwise_or(winners.reshape(unmeasured.shape), unmeasured, out=labels[tile])
 
-        def doubt(part: slice) -> None:
-            far = least[part] > cv2.LUT(labels[part], self._limits)
-            np.maximum(labels[part], far.view(np.uint8) * np.uint8(UNKNOWN), out=labels[part])
-            # One less than "valid" wraps round to 255, which is INVALID.
-            labels[part] |= cube.valid[part].view(np.uint8) - np.uint8(1)
-
-        share([partial(choose, runner) for runner in self._runners], threads)
-        share([partial(doubt, part) for part in split(rows, threads)], threads)
+        share([partial(label, runner) for runner in self._runners], len(self._runners))
         return labels
 
     def _label_in_float(self, cube: Cube) -> Labels:
@@ -109,20 +105,16 @@ class DiscriminantClassifier:
         labels = np.where(far, np.uint8(UNKNOWN), self._taught[best])
         return np.where(cube.valid, labels.reshape(cube.shape), np.uint8(INVALID))
 
-    def _choose(
-        self,
-        runner: TiledRunner,
-        tile: NDArray[np.float32],
-        labels: Labels,
-        least: NDArray[np.int8],
-    ) -> None:
-        """Writes each pixel's best class to `labels`, and its cost to `least`."""
-        # numpy's argmin walks pixel by pixel. Whole planes of one class each vectorise.
-        costs = cv2.transpose(self._run(runner, tile)).reshape(-1, *labels.shape)
-        np.minimum.reduce(costs, out=least)
+    def _winners(self, runner: TiledRunner, values: NDArray[np.float32]) -> Labels:
+        """Each pixel's best class, or `UNKNOWN`."""
+        # numpy's argmin walks pixel by pixel. Whole rows of one class each vectorise.
+        costs = cv2.transpose(self._run(runner, values))
+        least = costs.min(axis=0)
         best = (costs == least).view(np.uint8)
-        best *= self._taught[:, None, None]
-        np.maximum.reduce(best, out=labels)
+        best *= self._taught[:, None]
+        winners: Labels = best.max(axis=0)
+        far = least > cv2.LUT(winners[None], self._limits)[0]
+        return np.maximum(winners, far.view(np.uint8) * np.uint8(UNKNOWN), out=winners)
 
     def _run(self, runner: TiledRunner, values: NDArray[np.float32]) -> NDArray[np.int8]:
         """(pixel, class) costs of (band, row, column) reflectance, in the runner's own memory."""

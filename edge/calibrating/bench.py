@@ -18,7 +18,7 @@ from edge.devices import Devices
 
 _AIM = 0.85
 """The white's peak, as a share of the range. The rest is room for noise and for lamp drift."""
-_DIMMEST = 0.25
+DIMMEST_WHITE = 0.25
 _UNLIT = 0.005
 _FRAME_US = 16_000.0
 """A longer exposure slows the camera below 60 frames a second."""
@@ -99,12 +99,12 @@ class Bench:
                 f"the {subject} clips even at {self._shortest_us:.0f} µs",
                 "Close the aperture, lower `camera.gain` or dim the lamp",
             )
-        if levels.min() < _DIMMEST:
+        if levels.min() < DIMMEST_WHITE:
             raise CalibrationRefused(
                 "dim",
                 self.names[levels.argmin()],
                 f"the {subject} is too dim, at {levels.min():.1%} of full scale in "
-                f"{self._longest_us / 1000:g} ms where {_DIMMEST:.0%} is needed",
+                f"{self._longest_us / 1000:g} ms where {DIMMEST_WHITE:.0%} is needed",
                 "Check the lamp and this band's filter, open the aperture, or raise "
                 "`calibration.max_exposure_ms`",
             )

@@ -17,7 +17,6 @@ from edge.calibrating.bench import Bench
 from edge.calibrating.certificates import Certificates
 from edge.calibrating.hands import Hands, Progress, Request
 from edge.calibrating.refining import Comparison
-from edge.calibrating.registering import measure_geometry
 from edge.calibrating.spot import Spot, check_grey, check_order
 from edge.calibrating.white import LAY_PANEL, White, measure_white
 from edge.config.station import StationConfig
@@ -46,6 +45,8 @@ class Procedure:
         self._setup = setup_of(config, devices.camera.mode)
 
     def full(self) -> Calibration:
+        from edge.calibrating.registering import measure_geometry  # A quick run needs no scipy.
+
         config, hands, progress = self._config, self._hands, self._progress
         settings, panel = config.calibration, self._certificates.panel
         hands.lay(_CLEAR)

@@ -13,11 +13,10 @@ from calibration.measuring.target import FEWEST_DOTS
 from edge.calibrating.bench import Bench
 from edge.calibrating.hands import Hands, Request
 from edge.calibrating.white import White
-from edge.config.calibration import CalibrationSettings
+from edge.config.calibration import WORST_REGISTRATION_PX, CalibrationSettings
 
 _MOST_PLACEMENTS = 20
 _MOST_MOVEMENT_PX = 0.1
-_WORST_REGISTRATION_PX = 0.2
 _WORST_FIT_PX = 0.4
 _FLATTEN = "Glue the target to a flat, rigid board, and check that nothing shakes"
 
@@ -124,6 +123,6 @@ def _check_fit(bench: Bench, fit: LensFit) -> None:
         finding = f"the dots lie {fit.scale_error_mm:.2f} mm from where any lens would put them"
         raise CalibrationRefused("bad-target", None, finding, _FLATTEN)
     worst = int(np.argmax(fit.registration_px))
-    if fit.registration_px[worst] > _WORST_REGISTRATION_PX:
+    if fit.registration_px[worst] > WORST_REGISTRATION_PX:
         finding = f"it registers only within {fit.registration_px[worst]:.2f} pixels"
         raise CalibrationRefused("bad-target", bench.names[worst], finding, _FLATTEN)

@@ -76,7 +76,7 @@ def _commit(
         if report:
             from edge.reports.calibration import write_report
 
-            write_report(store.report_path(digest), config.station.id, digest, calibration, store)
+            write_report(store.report_path(digest), config, digest, calibration, store)
         store.activate(digest)
     except OSError as error:
         if digest and digest == store.in_force():

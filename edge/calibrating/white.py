@@ -24,7 +24,7 @@ _LAY_BOARD = Request(
     "the field, all but the reference patch.",
 )
 
-_DIMMEST_CORNER = 0.2
+DIMMEST_CORNER = 0.2
 _DEEPEST_MARK = 0.04
 _MOST_BAD = 0.01
 _SAME_DARK = 0.0004
@@ -65,7 +65,7 @@ def measure_white(bench: Bench, hands: Hands, box: Box, layout: Layout, frames: 
     _check_panel_is_there(bench, panel_bins, on_patch)
 
     level = np.ones(len(dark))
-    small_panel = bool(_evenness(bins).max() < _DIMMEST_CORNER)
+    small_panel = bool(_evenness(bins).max() < DIMMEST_CORNER)
     if small_panel:
         hands.lay(_LAY_BOARD)
         sheet = bench.stack(exposures_us, frames)
@@ -163,12 +163,12 @@ def _check_sheet(
             f"{clipped.max():.1%} of the {what} is clipped",
             "Use a matt surface, and light it at 45° so that the lamp is not mirrored in it",
         )
-    if evenness.min() < _DIMMEST_CORNER:
+    if evenness.min() < DIMMEST_CORNER:
         raise CalibrationRefused(
             "uneven",
             bench.names[evenness.argmin()],
             f"the dimmest part of the {what} has {evenness.min():.0%} of the light of the "
-            f"brightest, where {_DIMMEST_CORNER:.0%} is needed",
+            f"brightest, where {DIMMEST_CORNER:.0%} is needed",
             f"Make the {what} cover the field, spread the light, and centre this band's slot",
         )
     marks = [field.deepest_mark(band) for band in bins]

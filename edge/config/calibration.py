@@ -8,6 +8,8 @@ from edge.config.section import FilePath, Section
 
 Pixel = Annotated[int, Field(ge=0)]
 
+WORST_REGISTRATION_PX = 0.2
+
 
 class CalibrationSettings(Section):
     certificate: FilePath | None = None

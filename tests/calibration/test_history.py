@@ -81,7 +81,8 @@ def test_the_command_calibrates_reports_lists_and_rolls_back(configure, woodscan
     made = json.loads(done.stdout)
     assert done.stderr.count("press Enter") == 5
     assert made["accepted"] and made["simulated"] and len(made["bands"]) == 7
-    assert store.report_path(made["calibration"]).read_text().count("data:image/png") == 3
+    page = store.report_path(made["calibration"]).read_text()
+    assert (page.count("<svg"), page.count("<polyline"), page.count("<img")) == (3, 2 * 7, 1)
     listed = json.loads(woodscan(*command, "--list").stdout)
     assert [(each["calibration"], each["in_force"]) for each in listed] == [
         (first, False),

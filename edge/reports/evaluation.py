@@ -11,19 +11,21 @@ from calibration.preview import preview
 from edge.reports.page import picture_uri, write_page
 from models.evaluation.assessment import FALSE_ALARM, MISSED, Assessment
 from models.evaluation.defects import MIN_OVERLAP, Pairing
+from models.evaluation.intervals import wilson_interval
 from models.sets import Sample
 
 GALLERY_SIZE = 12
 _TILE_PX = 228
 _TRUE_BGR, _GIVEN_BGR = (230, 110, 0), (40, 40, 230)
 _HEADLINES = {
-    "found_f1": "Found F1",
-    "named_f1": "Named F1",
-    "precision": "Precision",
-    "recall": "Recall",
-    "defect_iou": "Pixel IoU of all defects",
-    "pixel_accuracy": "Pixel accuracy",
+    "found_f1": ("Found F1", "Precision and recall in one figure"),
+    "named_f1": ("Named F1", "The same, where a defect counts only under its right name"),
+    "precision": ("Precision", "The share of reported defects that are labelled ones"),
+    "recall": ("Recall", "The share of labelled defects that are found"),
+    "defect_iou": ("Pixel IoU of all defects", "Area both labelled and reported, over either"),
+    "pixel_accuracy": ("Pixel accuracy", "High for any model, since most wood is clear"),
 }
+_MOST_NAMED = 10
 
 
 def as_text(assessment: Assessment) -> str:
@@ -32,7 +34,7 @@ def as_text(assessment: Assessment) -> str:
     lines = [f"{title:26}{'int8':>7}{'float':>7}"]
     lines += [
         f"{words:26}{summary[key]:7.3f}{summary['float'][key]:7.3f}"
-        for key, words in _HEADLINES.items()
+        for key, (words, _) in _HEADLINES.items()
     ]
     width = max(map(len, ["Class", *summary["classes"]]))
     lines += ["", f"{'Class':{width}}  labelled  found  named  false alarms  pixel IoU"]
@@ -41,7 +43,22 @@ def as_text(assessment: Assessment) -> str:
         counts = counts if row["role"] == "defect" else " " * len(counts)
         iou = "" if row["pixel_iou"] is None else f"{row['pixel_iou']:11.3f}"
         lines.append(f"{name:{width}}{counts}{iou}")
-    return "\n".join([*lines, "", *summary["cautions"]]).rstrip()
+    return "\n".join([*lines, "", *_gist(assessment), *summary["cautions"]])
+
+
+def _gist(assessment: Assessment) -> list[str]:
+    tally, (passed, flawed) = assessment.int8.tally, assessment.int8.passed_as_clear()
+    alarms = f"False alarms: {tally.reported - tally.found}."
+    if not tally.labelled:
+        return [f"No defect is labelled. {alarms}"]
+    low, high = wilson_interval(tally.recall, tally.labelled)
+    names = ", ".join(passed[:_MOST_NAMED]) + ", …" * (len(passed) > _MOST_NAMED)
+    return [
+        f"Found {tally.found} of {tally.labelled} defects ({tally.recall:.0%}; 95% interval "
+        f"{low:.0%} to {high:.0%}), and named {tally.named} rightly. {alarms}",
+        f"Of the {flawed} images with defects, {len(passed)} would pass as clear wood"
+        + (f": {names}." if passed else "."),
+    ]
 
 
 def write_report(path: Path, assessment: Assessment, set_name: str, model_name: str) -> None:
@@ -52,9 +69,11 @@ def write_report(path: Path, assessment: Assessment, set_name: str, model_name: 
     indices = [scores.pixels.classes.index(each) for each in shown]
     counts = scores.pixels.counts[np.ix_(indices, indices)]
 
-    def worst(badness: Callable[[Pairing], float]) -> list[dict[str, Any]]:
-        ranked = sorted(scores.pairings, key=lambda item: -badness(item[1]))[:GALLERY_SIZE]
-        return [_tile(sample, pairing) for sample, pairing in ranked if badness(pairing) > 0]
+    def worst(badness: Callable[[Pairing], float]) -> tuple[list[dict[str, Any]], int]:
+        """Tiles of the worst, and how many such mistakes there are."""
+        mistakes = [item for item in scores.pairings if badness(item[1]) > 0]
+        mistakes.sort(key=lambda item: -badness(item[1]))
+        return [_tile(*item) for item in mistakes[:GALLERY_SIZE]], len(mistakes)
 
     write_page(
         path,
@@ -63,6 +82,7 @@ def write_report(path: Path, assessment: Assessment, set_name: str, model_name: 
         model_name=model_name,
         assessment=assessment,
         summary=summary,
+        gist=_gist(assessment),
         headlines=_HEADLINES,
         min_overlap=MIN_OVERLAP,
         defect_columns=[*flaws, MISSED],

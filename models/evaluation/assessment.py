@@ -25,6 +25,12 @@ class Scores:
     def tally(self) -> Tally:
         return Tally.of([pairing for _, pairing in self.pairings])
 
+    def passed_as_clear(self) -> tuple[list[str], int]:
+        """The images that have defects and in which none is reported, and how many have defects."""
+        flawed = {sample.name for sample, each in self.pairings if each.mark}
+        flagged = {sample.name for sample, each in self.pairings if each.region}
+        return sorted(flawed - flagged), len(flawed)
+
     def defect_confusion(self) -> Counter[tuple[str, str]]:
         """Counts by true and given name, with `FALSE_ALARM` or `MISSED` for a missing side."""
         spelling = {each.name.casefold(): each.name for each in self.pixels.classes}
@@ -41,8 +47,8 @@ class Scores:
         scores = {
             "found_f1": tally.found_f1,
             "named_f1": tally.named_f1,
-            "precision": tally.found / tally.reported if tally.reported else 1.0,
-            "recall": tally.found / tally.labelled if tally.labelled else 1.0,
+            "precision": tally.precision,
+            "recall": tally.recall,
             "defect_iou": self.pixels.defect_iou,
             "pixel_accuracy": self.pixels.accuracy,
         }

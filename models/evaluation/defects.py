@@ -50,6 +50,14 @@ class Tally:
         )
 
     @property
+    def precision(self) -> float:
+        return self.found / self.reported if self.reported else 1.0
+
+    @property
+    def recall(self) -> float:
+        return self.found / self.labelled if self.labelled else 1.0
+
+    @property
     def found_f1(self) -> float:
         return self._f1(self.found)
 
@@ -64,9 +72,10 @@ class Tally:
 
 
 def marks_of(sample: Sample, mask: Mask, classes: Sequence[WoodClass]) -> Sequence[Mark]:
-    """The sample's boxes, or else the connected defects of its mask."""
+    """The sample's boxes around defects, or else the connected defects of its mask."""
     if sample.boxes is not None:
-        return sample.boxes
+        flaws = {each.name for each in classes if each.role == "defect"}
+        return [mark for mark in sample.boxes if mark.label in flaws]
     regions = find_regions(mask, classes, lambda *_: 1.0, _MIN_MARK_PX)
     return [Mark(region.label, region.box_px) for region in regions]
 
@@ -78,11 +87,12 @@ def pair_up(marks: Sequence[Mark], regions: Sequence[Region]) -> list[Pairing]:
         np.reshape([region.box_px for region in regions], (1, -1, 4)),
     )
     partners: dict[int, int] = {}
-    while overlaps.size and overlaps.max() >= MIN_OVERLAP:
-        mark, region = np.unravel_index(overlaps.argmax(), overlaps.shape)
-        partners[int(mark)] = int(region)
-        overlaps[mark] = overlaps[:, region] = 0
-    taken = set(partners.values())
+    taken = set()
+    near = np.argwhere(overlaps >= MIN_OVERLAP).tolist()
+    for mark, region in sorted(near, key=lambda pair: -overlaps[*pair]):
+        if mark not in partners and region not in taken:
+            partners[mark] = region
+            taken.add(region)
     return [
         *(Pairing(m, regions[partners[n]] if n in partners else None) for n, m in enumerate(marks)),
         *(Pairing(None, region) for n, region in enumerate(regions) if n not in taken),

@@ -6,10 +6,10 @@ import pytest
 from sklearn.metrics import confusion_matrix, jaccard_score
 
 from models.card import WoodClass
-from models.evaluation.defects import Tally, pair_up
+from models.evaluation.defects import Tally, marks_of, pair_up
 from models.evaluation.pixels import PixelConfusion
 from models.findings import INVALID, OFF_PIECE, UNKNOWN, Region
-from models.sets import Mark
+from models.sets import Mark, Sample
 
 
 def region(label, *box):
@@ -80,3 +80,9 @@ def test_the_report_shows_planted_mistakes_and_keeps_names_as_text(data, woodsca
     assert f"only {len(lines) + 1} defects" in small and "`<b>x`" in stranger and "resin" in absent
     page = (tmp_path / "evaluation.html").read_text()
     assert "<b>x" not in page and page.count("labelled &lt;b&gt;x") == row["labelled"]
+
+
+def test_a_box_around_a_clear_class_is_no_defect_to_find():
+    boxes = (Mark("knot", (0, 0, 4, 4)), Mark("sap", (4, 4, 8, 8)))
+    sample = Sample("a", "a", None, None, boxes)
+    assert marks_of(sample, None, classes(sap="clear", knot="defect")) == [boxes[0]]

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -83,10 +83,9 @@ class History:
     def close(self) -> None:
         self._db.close()
 
-    def texts(self, where: Filter, first_seq: int = 0) -> Iterator[str]:
+    def texts(self, where: Filter) -> Iterator[str]:
         """Records as they were published, oldest first, up to the newest when the call began."""
         low, high = self._bounds(where)
-        low = max(low, first_seq)
         query = f"SELECT seq, record {_from(where)} ORDER BY seq LIMIT {_BATCH}"
         while rows := self._rows(query, where, low, high):
             yield from (text for _, text in rows)
@@ -94,6 +93,12 @@ class History:
 
     def records(self, where: Filter) -> Iterator[Record]:
         return map(parse, self.texts(where))
+
+    def texts_of(self, seqs: Iterable[int]) -> Iterator[str]:
+        """Those that are still stored."""
+        query = "SELECT record FROM pieces WHERE seq = :low"
+        everything = Filter()
+        return (text for seq in seqs for (text,) in self._rows(query, everything, seq, seq))
 
     def latest_seqs(self, where: Filter, limit: int) -> list[int]:
         """Newest first."""

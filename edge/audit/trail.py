@@ -7,7 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from drivers.errors import InputError
-from edge.audit.history import Filter, History
+from edge.audit.history import Filter, History, parse
 from edge.audit.summary import summarise
 from edge.audit.words import printable
 from edge.cli.terminal import say
@@ -39,7 +39,7 @@ class Trail:
         found = {record["seq"]: record for record in self.pinned(where)}
         if not found or store_path(self.config.station.state_dir).exists():
             seqs = self.history.latest_seqs(where, _MOST_NAMESAKES)
-            found |= {seq: r for seq in seqs for r in self.history.records(Filter(seq=seq))}
+            found |= {each["seq"]: each for each in map(parse, self.history.texts_of(seqs))}
         if not found:
             raise nothing_matches(where)
         latest, *earlier = sorted(found, reverse=True)
@@ -53,7 +53,7 @@ class Trail:
         seqs = self.history.latest_seqs(where, limit + 1) if limit else []
         if limit and len(seqs) > limit:
             say(f"These are the latest {limit}. --limit gives more.")
-        texts = self.history.texts(where, min(seqs[:limit], default=0))
+        texts = self.history.texts_of(seqs[:limit][::-1]) if limit else self.history.texts(where)
         if (first := next(texts, None)) is not None:
             return chain([first], texts)
         if where.is_one_piece:

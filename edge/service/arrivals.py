@@ -8,6 +8,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from stat import S_ISDIR, S_ISREG
 
 from calibration.files.atomic import digest
 from calibration.files.envi import ENVI_DATA_SUFFIXES
@@ -35,28 +36,29 @@ class Arrival:
 
 def list_folder(folder: Path, suffixes: Collection[str], *, sub_folders: bool) -> list[str]:
     """The names of what could be a piece."""
+    endings = tuple(suffixes)
     with os.scandir(folder) as entries:
         return [
             entry.name
             for entry in entries
             if not entry.name.startswith((".", "~"))
             and not entry.name.lower().endswith(UNFINISHED_SUFFIXES)
-            and (sub_folders if entry.is_dir() else entry.name.lower().endswith(tuple(suffixes)))
+            and (sub_folders if entry.is_dir() else entry.name.lower().endswith(endings))
         ]
 
 
 def look_at(path: Path) -> Arrival | None:
     """None if it has gone, or is an empty folder."""
-    files = [path]
-    if path.is_dir():
-        files = sorted(filter(_may_be_a_slice, path.rglob("[!.]*")))
-    elif not path.is_file():
-        return None
-    elif path.suffix.lower() == ".hdr":
-        endings = ("", *ENVI_DATA_SUFFIXES, *map(str.upper, ENVI_DATA_SUFFIXES))
-        files += filter(Path.is_file, (path.with_name(path.stem + end) for end in endings))
     try:
-        stats = [file.stat() for file in files]
+        files, stats = [path], [path.stat()]  # On a share, each of these is a round trip.
+        if S_ISDIR(stats[0].st_mode):
+            files, stats = sorted(filter(_may_be_a_slice, path.rglob("[!.]*"))), []
+        elif not S_ISREG(stats[0].st_mode):
+            return None
+        elif path.suffix.lower() == ".hdr":
+            endings = ("", *ENVI_DATA_SUFFIXES, *map(str.upper, ENVI_DATA_SUFFIXES))
+            files += filter(Path.is_file, (path.with_name(path.stem + end) for end in endings))
+        stats += [file.stat() for file in files[len(stats) :]]
     except OSError:
         return None
     if not stats:

@@ -64,6 +64,7 @@ class FolderWatch:
         self._in_hand = threading.Lock()
         self._is_finishing = False
         self._rechecks: list[str] = []
+        self._look_s = 0.0
         self._forget_s = time.monotonic() + FORGET_PERIOD_S
 
     def step(self) -> None:
@@ -74,8 +75,10 @@ class FolderWatch:
         started_s = time.monotonic()
         self._workers.allow(ALLOWANCE_S)
         ripe = self._look(setup) if setup.inspector else []
-        # Looking takes at most a fifth of the time, however many files have gathered.
-        pause_s = max(min(IDLE_S, self._settings.settle_s / 2), 4 * (time.monotonic() - started_s))
+        # Looking takes about a fifth of the time, however many files have gathered. One long
+        # look, such as the first, does not count: new files would wait four times as long again.
+        before_s, self._look_s = self._look_s, time.monotonic() - started_s
+        pause_s = max(min(IDLE_S, self._settings.settle_s / 2), 4 * min(before_s, self._look_s))
         next_look_s = time.monotonic() + pause_s
         for sighting in ripe:
             with self._in_hand:

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pydantic import TypeAdapter, ValidationError
-
 from calibration.files.atomic import write_atomically
 from drivers.errors import InputError
-from edge.config.station import InspectionSettings, Name
+from edge.config.station import InspectionSettings, checked_name
 from edge.grading import Rules, load_rules
 from edge.inspection.pipeline import Inspector
 from models.model import Model, load_model
@@ -74,8 +72,6 @@ def _checked(name: str, model: Model, rules: Rules) -> Recipe:
 
 def recipe_folder(recipes_dir: Path, name: str) -> Path:
     try:
-        return recipes_dir / TypeAdapter(Name).validate_python(name)
-    except ValidationError:
-        raise InputError(
-            f"{name!r:.60} cannot name a recipe. Use up to 40 letters, digits, `_` and `-`."
-        ) from None
+        return recipes_dir / checked_name(name)
+    except ValueError as error:
+        raise InputError(f"{name!r:.60} cannot name a recipe. {error}.") from None

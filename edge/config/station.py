@@ -1,20 +1,28 @@
 """The station file: who the station is, and how it sees a piece."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from calibration.files.toml_file import read_toml
 from drivers.errors import InputError
 from edge.config.calibration import CalibrationSections
 from edge.config.devices import DeviceSections
 from edge.config.evidence import EvidenceSections
 from edge.config.plant import PlantSections
 from edge.config.section import FilePath, Section
-from edge.config.toml_file import read_toml
 
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")]
-"""Safe as one level of a topic and as a file name."""
+
+def checked_name(name: str) -> str:
+    """Safe as one level of a topic and as a file name."""
+    if not re.fullmatch("[A-Za-z0-9][A-Za-z0-9_-]{0,39}", name):
+        raise ValueError("Use up to 40 of A-Z, a-z, 0-9, `_` and `-`, with a letter or digit first")
+    return name
+
+
+Name = Annotated[str, AfterValidator(checked_name)]
 
 
 class Identity(Section):

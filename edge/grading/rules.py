@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from calibration.files.atomic import digest
+from calibration.files.toml_file import read_toml
 from drivers.errors import InputError
-from edge.config.toml_file import read_toml
 from edge.grading.limits import Breach, Check, NoScale, extent, name_defect
 from edge.grading.schema import Grade, RulesFile, plain
 from edge.inspection.outcome import Defect, Grading, Piece, Reason, Result

@@ -1,13 +1,13 @@
 """A set's classes: their names from classes.txt, their roles from classes.toml or options."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Final
 
-from pydantic import BeforeValidator, TypeAdapter, ValidationError
+from pydantic import BeforeValidator, RootModel
 
 from calibration.files.tables import read_text
+from calibration.files.toml_file import read_toml
 from calibration.stored import Stored
 from drivers.errors import InputError
 from models.card import Role, WoodClass
@@ -23,10 +23,15 @@ class _Entry(Stored):
     group: str | None = None
 
 
+def tidied(name: str) -> str:
+    """A pasted name may hold a doubled or no-break space, which nobody can see."""
+    return " ".join(name.split())
+
+
 def read_names(path: Path) -> list[str]:
     if not path.is_file():
         raise InputError(f"{path} is missing. It lists the classes, one a line.")
-    names = [line.strip() for line in read_text(path, SAVE_AS_TEXT).strip().splitlines()]
+    names = [tidied(line) for line in read_text(path, SAVE_AS_TEXT).strip().splitlines()]
     folded = [name.casefold() for name in names]
     if not 0 < len(names) <= MAX_CLASSES:
         raise InputError(f"{path} lists {len(names)} classes; it must list 1 to {MAX_CLASSES}.")
@@ -49,7 +54,8 @@ def assign_roles(
     names: Sequence[str], defaults: Sequence[Role], path: Path, roles: Mapping[str, Role]
 ) -> list[WoodClass]:
     """`roles` come before the classes.toml at `path`, and that before `defaults`."""
-    entries = {name.casefold(): entry for name, entry in _read_entries(path).items()}
+    tables = read_toml(path, RootModel[dict[str, _Entry]]).root if path.is_file() else {}
+    entries = {name.casefold(): entry for name, entry in tables.items()}
     given = {name.casefold(): role for name, role in roles.items()}
     for source, named in ((str(path), entries), ("An option", given)):
         if strangers := sorted(set(named) - {name.casefold() for name in names}):
@@ -63,20 +69,3 @@ def assign_roles(
         role = given.get(name.casefold()) or entry.role or default
         classes.append(WoodClass(name=name, role=role, group=entry.group or name))
     return classes
-
-
-def _read_entries(path: Path) -> dict[str, _Entry]:
-    if not path.is_file():
-        return {}
-    try:
-        return TypeAdapter(dict[str, _Entry]).validate_python(
-            tomllib.loads(read_text(path, SAVE_AS_TEXT))
-        )
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from error
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise InputError(
-            f"{path}: `{'.'.join(map(str, problem['loc']))}`: {problem['msg']}. Each class is a "
-            'table such as [latewood], with role = "clear" and optionally group = "clear wood".'
-        ) from error

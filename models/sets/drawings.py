@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 from calibration.files.tables import read_text
 from drivers.errors import InputError
 from models.findings import INVALID
-from models.sets.classes import SAVE_AS_TEXT
+from models.sets.classes import SAVE_AS_TEXT, tidied
 from models.sets.labelled import Mark, Mask
 
 Shape = tuple[int, int]
@@ -109,7 +109,7 @@ def read_labelme(path: Path, shape: Shape, names: Sequence[str], clear: int) -> 
     numbers = {"__ignore__": INVALID} | {name.casefold(): n for n, name in enumerate(names)}
     mask = np.full(shape, clear, np.uint8)
     for outline in drawing.shapes:
-        number = numbers.get(outline.label.strip().casefold())
+        number = numbers.get(tidied(outline.label).casefold())
         if number is None:
             raise InputError(f"{path}: the label `{outline.label}` is not in classes.txt.")
         _draw(mask, outline, number)

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from calibration.bands import BandSet
 from calibration.cube import Cube
@@ -12,7 +12,7 @@ from calibration.files.images import IMAGE_SUFFIXES, read_image
 from calibration.files.tables import read_table
 from drivers.errors import InputError
 from models.card import Role, WoodClass
-from models.sets.classes import CLEAR, assign_roles, read_names
+from models.sets.classes import CLEAR, assign_roles, read_names, tidied
 from models.sets.drawings import Shape, paint_boxes, read_boxes, read_labelme, read_mask
 from models.sets.labelled import LabelledSet, Mark, Mask, Sample
 
@@ -143,11 +143,11 @@ def _read_groups(path: Path, images: Collection[str]) -> dict[str, str]:
         return {name: name for name in images}
     table = read_table(path, ("image", "group"))
     groups: dict[str, str] = {}
-    for row, image, group in zip(
-        table.rows, table.texts("image"), table.texts("group"), strict=True
-    ):
-        name = image.casefold() if image.casefold() in images else Path(image.casefold()).stem
-        if not group or groups.setdefault(name, group.casefold()) != group.casefold():
+    named = (tidied(group).casefold() for group in table.texts("group"))
+    for row, image, group in zip(table.rows, table.texts("image"), named, strict=True):
+        name = image.casefold()
+        name = name if name in images else PureWindowsPath(name).stem  # It takes either slash.
+        if not group or groups.setdefault(name, group) != group:
             raise InputError(f"{path}, line {row.line}: `{image}` has no group, or two.")
     return groups
 

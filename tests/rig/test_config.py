@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from calibration.files.toml_file import read_toml
 from drivers.errors import InputError
 from edge.config.devices import DEFAULT_BANDS, DeviceSections, template
-from edge.config.toml_file import read_toml
 from edge.devices import build_devices, nominal_bands
 
 BAND = '[[bands]]\nname = "{}"\nslot = {}\ncentre_nm = 500\nwidth_nm = 40\n'

@@ -104,6 +104,13 @@ def test_groups_name_images_with_or_without_a_suffix(folder, text):
     assert read_set(folder).groups == ["1"]
 
 
+def test_spaces_that_nobody_can_see_and_backslashes_make_no_difference(folder):
+    (with_masks(folder) / "groups.csv").write_text("image,group\na,log 1\nc:\\b.png,log\xa01\n")
+    (folder / "classes.txt").write_text("sound\nlive\xa0 knot\n")
+    labelled = read_set(folder)
+    assert (labelled.groups, labelled.classes[1].name) == (["log 1"], "live knot")
+
+
 def test_every_fault_is_named_before_training_starts(folder, woodscan):
     for name in "cde":
         (folder / f"images/{name}.png").write_bytes((folder / "images/a.png").read_bytes())

@@ -31,10 +31,10 @@ def evaluate(
     from models.model import load_model
     from models.sets import read_set
 
-    model = model or SOFTWOOD
-    assessment = assess(
-        load_model(model), read_set(folder), grain.value if grain else None, timed_progress()
-    )
+    model, progress = model or SOFTWOOD, timed_progress()
+    loaded = load_model(model)
+    progress("Checking the images and their labels")
+    assessment = assess(loaded, read_set(folder), grain.value if grain else None, progress)
     print(json.dumps(assessment.summary()) if as_json else as_text(assessment))
     if out:
         report = out if out.suffix.lower() in (".html", ".htm") else out / "evaluation.html"

@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
+from calibration.crew import in_turn
 from models.card import Grain
 from models.evaluation.defects import Pairing, Tally, marks_of, pair_up
 from models.evaluation.pixels import PixelConfusion
-from models.findings import RunOptions
+from models.findings import Classifier, Findings, RunOptions
 from models.model import Model
 from models.sets import LabelledSet, Sample
 
 MISSED, FALSE_ALARM = "(missed)", "(nothing)"
 _ENOUGH_DEFECTS = 100
+_THREADS = 2
 
 
 @dataclass
@@ -139,33 +141,35 @@ def assess(
     progress: Callable[[str], None] = lambda _: None,
 ) -> Assessment:
     """A class that the model knows has the role that the model gives it."""
-    options = RunOptions(grain)
-    classifiers = [
-        model.bind(labelled.bands, replace(options, float_reference=exact))
-        for exact in (False, True)
-    ]
+    both_ways = [RunOptions(grain, float_reference=exact) for exact in (False, True)]
+    crew = [[model.bind(labelled.bands, way) for way in both_ways] for _ in range(_THREADS)]
     known = {each.name.casefold(): each for each in model.card.classes}
     classes = [
         known.get(each.name.casefold(), each).model_copy(update={"name": each.name})
         for each in labelled.classes
     ]
-    scores = [Scores(PixelConfusion(classes, model.card.classes)) for _ in classifiers]
+    scores = [Scores(PixelConfusion(classes, model.card.classes)) for _ in both_ways]
     differing = compared = 0
     simulated, count = model.card.simulated, len(labelled.samples)
-    for number, sample in enumerate(labelled.samples, 1):
-        cube, mask = sample.cube(), sample.mask()
+    results = in_turn(_classify, crew, labelled.samples)
+    for number, (sample, findings, is_simulated) in enumerate(results, 1):
+        mask = sample.mask()
         marks = marks_of(sample, mask, classes)
-        findings = [classifier.classify(cube) for classifier in classifiers]
         for each, found in zip(scores, findings, strict=True):
             each.pixels.add(mask, found.labels)
             each.pairings += [(sample, pairing) for pairing in pair_up(marks, found.regions)]
         differing += int(((findings[0].labels != findings[1].labels) & findings[0].piece).sum())
         compared += int(findings[0].piece.sum())
-        simulated |= cube.simulated
-        if 5 * number // count > 5 * (number - 1) // count:
+        simulated |= is_simulated
+        if number % 25 == 0 or number == count:
             progress(f"Scored {number} of {count} images")
     from_boxes = any(sample.boxes is not None for sample in labelled.samples)
     agreement = 1 - differing / max(compared, 1)
     seen = set(model.card.taught_on or ())
     taught = sum(sample.digest in seen for sample in labelled.samples) if seen else None
     return Assessment(model, count, taught, simulated, from_boxes, scores[0], scores[1], agreement)
+
+
+def _classify(classifiers: list[Classifier], sample: Sample) -> tuple[Sample, list[Findings], bool]:
+    cube = sample.cube()
+    return sample, [each.classify(cube) for each in classifiers], cube.simulated

@@ -6,7 +6,9 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import cycle
 from typing import Any, TypeVar
 
-One, Other, Tool = TypeVar("One"), TypeVar("Other"), TypeVar("Tool")
+One = TypeVar("One")
+Other = TypeVar("Other")
+Tool = TypeVar("Tool")
 
 # A new thread takes milliseconds to reach a core of its own, so idle ones are kept.
 _HELPERS = ThreadPoolExecutor(32, thread_name_prefix="crew")

@@ -1,7 +1,5 @@
 """A cube as a colour picture for people."""
 
-from typing import Any
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -16,13 +14,10 @@ _SRGB = np.rint(255 * np.linspace(0, 1, 256) ** (1 / 2.2)).astype(np.uint8)
 def preview(cube: Cube, width_px: int | None = None) -> NDArray[np.uint8]:
     """(row, column, BGR), at most `width_px` wide. A photograph comes back as it was."""
     rows, columns = cube.shape
-    planes: list[Any] = [
-        cv2.convertScaleAbs(cube.reflectance[b], alpha=255) for b in _bgr(cube.bands)
-    ]
-    picture: Any = cv2.merge(planes)
-    if width_px and width_px < columns:
-        size = (width_px, max(round(rows * width_px / columns), 1))
-        picture = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+    width_px = min(width_px or columns, columns)
+    size = (width_px, max(round(rows * width_px / columns), 1))
+    planes = (cv2.convertScaleAbs(cube.reflectance[band], alpha=255) for band in _bgr(cube.bands))
+    picture = cv2.merge([cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in planes])
     is_reflectance = cube.bands.wavelength_nm is not None
     return np.asarray(cv2.LUT(picture, _SRGB) if is_reflectance else picture, dtype=np.uint8)
 

@@ -55,7 +55,8 @@ def measure_pace(config: StationConfig, pieces: int, recipe_name: str | None = N
     inspector = Inspector(recipe.model, recipe.rules, config.inspection)
 
     def process(shot: PendingShot, acquired_s: float) -> float:
-        grading = inspector.inspect(shot.finish()).grading
+        with shot.in_hand():
+            grading = inspector.inspect(shot.finish()).grading
         if grading.result == Result.NOT_INSPECTED:  # which may have skipped the work
             raise NotInspected(grading.reason, f"Nothing was timed. {grading.explanation}")
         return time.monotonic() - acquired_s

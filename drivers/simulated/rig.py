@@ -129,20 +129,27 @@ class Rig:
         shares: Counter[int] = Counter()
         for moment_s in moments:
             shares.update(self.selector.open_slots(moment_s))
-        signal = np.zeros(self._flat.shape, np.float32)
         light = self._light(start_s) * exposure_us * gain / moments.size
+        views = []
         for position, share in shares.items():
             slot = self._filter_at(position)
             if slot in self.parts.bands:
                 fade = np.average(self._fade(), weights=self._band_curve(slot))
                 counts = share * light * fade * self._counts_per_us[slot]
-                cv2.scaleAdd(self._view(slot, start_s), counts, signal, dst=signal)
-        if dust := self.dust or 0.1 * ("dust" in self.faults):
-            signal *= np.maximum(1 - np.float32(dust) * self._dust_pattern, 0)
-        if "light-leak" in self.faults:
-            across = np.linspace(0.4, 1.6, self.parts.size_px[0], dtype=np.float32)
-            signal += across * np.float32(_LEAK_COUNTS_PER_US * exposure_us * gain)
-        return self.sensor.read(signal, exposure_us, gain)
+                views.append((self._view(slot, start_s), counts))
+
+        def signal_of(rows: slice) -> Image:
+            signal = np.zeros_like(self._flat[rows])
+            for view, counts in views:
+                cv2.scaleAdd(view[rows], counts, signal, dst=signal)
+            if dust := self.dust or 0.1 * ("dust" in self.faults):
+                signal *= np.maximum(1 - np.float32(dust) * self._dust_pattern[rows], 0)
+            if "light-leak" in self.faults:
+                across = np.linspace(0.4, 1.6, self.parts.size_px[0], dtype=np.float32)
+                signal += across * np.float32(_LEAK_COUNTS_PER_US * exposure_us * gain)
+            return signal
+
+        return self.sensor.read(signal_of, exposure_us, gain)
 
     def radiance(self) -> Curve:
         """What the spectroradiometer sees, in W/(sr·m²·nm)."""

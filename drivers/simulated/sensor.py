@@ -1,5 +1,7 @@
 """From light to counts: black level, shot and read noise, bad pixels and 10-bit clipping."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -34,12 +36,16 @@ class NoisySensor:
         sensitivity[self.dead] = 0.02
         return sensitivity
 
-    def read(self, signal_counts: Image, exposure_us: float, gain: float) -> NDArray[np.uint16]:
-        """One frame, given the mean signal above black. `signal_counts` is used up."""
-        signal_counts[self.hot] += self._hot_counts * gain * (0.5 + exposure_us / 20_000)
+    def read(
+        self, signal_of: Callable[[slice], Image], exposure_us: float, gain: float
+    ) -> NDArray[np.uint16]:
+        """One frame, given the mean counts above black in any of its rows."""
+        hot_counts = self._hot_counts * gain * (0.5 + exposure_us / 20_000)
         counts, draws = np.empty(self._shape, np.uint16), self._noise()
         for rows in strips(len(counts)):
-            signal = signal_counts[rows]
+            signal = signal_of(rows)
+            here = (self.hot[0] >= rows.start) & (self.hot[0] < rows.stop)
+            signal[self.hot[0][here] - rows.start, self.hot[1][here]] += hot_counts[here]
             noise = signal * np.float32(gain / self._electrons_per_count)
             noise += np.float32(_READ_NOISE_COUNTS**2)
             np.sqrt(noise, out=noise)

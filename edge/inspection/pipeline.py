@@ -67,7 +67,7 @@ class Inspector:
             findings = self._classify(shot)
             blind = findings.piece > shot.cube.valid
             findings = _with_blind_spots(findings, blind)
-            self._check(findings, np.count_nonzero(blind))
+            self._check(findings, int(np.count_nonzero(blind)))
             inspection = self._grade(shot, findings)
         except NotInspected as refusal:
             inspection = not_inspected(refusal.reason, str(refusal))

@@ -53,8 +53,9 @@ class Line:
             ticket, pending = self._to_process.get(timeout=IDLE_S)
             self._to_process.task_done()
             if not ticket.is_decided:
-                trim_heap()  # What the sweep has freed makes room for the model.
-                self._verdicts.decide(ticket, attempt(lambda: _inspect(ticket, pending)))
+                with pending.in_hand():
+                    trim_heap()  # What the sweep has freed makes room for the model.
+                    self._verdicts.decide(ticket, attempt(lambda: _inspect(ticket, pending)))
 
     def _capture(self, ticket: Ticket) -> None:
         try:
@@ -70,7 +71,7 @@ class Line:
         ticket.lap("acquire")
         self._verdicts.hurry()
         self._release(ticket)
-        # Waiting until the shot is taken up keeps memory to two pieces. A trigger that comes
+        # Waiting until the shot is taken up keeps memory to two pieces' frames. A trigger that comes
         # meanwhile is accepted, and its piece stands still until its own `acquired`.
         self._to_process.put((ticket, pending))
         self._to_process.join()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -70,12 +71,15 @@ class Decoder:
 
     def _plain_labels(self, logits: Logits, view: View, piece: Mask) -> Labels:
         """The likeliest class that is no defect. Scores are enlarged first, for smooth borders."""
-        labels = np.full(view.scale.covered, self._plain[0], np.uint8)
-        if len(self._plain) > 1:
-            best, *others = (cv2.resize(logits[index], labels.shape[::-1]) for index in self._plain)
-            for index, scores in zip(self._plain[1:], others, strict=True):
-                labels += (np.uint8(index) - labels) * (scores > best).view(np.uint8)
-                best = np.maximum(best, scores)
+        first, *others = self._plain
+        labels = np.full(view.scale.covered, first, np.uint8)
+        best: Any = 0
+        for index in others:
+            lead = cv2.resize(logits[index] - logits[first], labels.shape[::-1])
+            wins = (lead > best).view(np.uint8)
+            wins *= np.uint8(index)
+            np.maximum(labels, wins, out=labels)  # Classes come in rising order.
+            best = np.maximum(best, lead, out=lead)
         labels = view.scale.enlarge_labels(labels)
         labels[~piece] = OFF_PIECE
         return labels

@@ -114,7 +114,8 @@ class DiscriminantClassifier:
         best *= self._taught[:, None]
         winners: Labels = best.max(axis=0)
         far = least > cv2.LUT(winners[None], self._limits)[0]
-        return np.maximum(winners, far.view(np.uint8) * np.uint8(UNKNOWN), out=winners)
+        np.maximum(winners, far.view(np.uint8) * np.uint8(UNKNOWN), out=winners)
+        return winners
 
     def _run(self, runner: TiledRunner, values: NDArray[np.float32]) -> NDArray[np.int8]:
         """(pixel, class) costs of (band, row, column) reflectance, in the runner's own memory."""

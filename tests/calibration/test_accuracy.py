@@ -68,7 +68,9 @@ def test_hot_and_dead_pixels_are_counted_and_do_not_show(line):
 def test_each_band_keeps_its_own_dark_where_dark_current_shows(configure, monkeypatch):
     read = NoisySensor.read
     monkeypatch.setattr(
-        NoisySensor, "read", lambda self, signal, us, gain: read(self, signal + us / 3000, us, gain)
+        NoisySensor,
+        "read",
+        lambda self, signal, us, gain: read(self, lambda rows: signal(rows) + us / 3000, us, gain),
     )
     config = configure()
     calibrate(config, quick=True, report=False)

@@ -73,6 +73,14 @@ def test_threads_and_tiles_change_no_label(qda):
     np.testing.assert_array_equal(one, three)
 
 
+def test_a_picture_wider_than_a_tile_is_labelled_as_its_parts_are(qda):
+    cube = photograph(5, length_mm=333, width_mm=60)[0]
+    wide = Cube(np.tile(cube.reflectance, 13), np.tile(cube.valid, 13), cube.bands)
+    classifier = qda.bind(cube.bands, RunOptions(threads=2))
+    expected = np.tile(classifier.label_pixels(cube), 13)
+    assert (classifier.label_pixels(wide) != expected).mean() < 1e-4
+
+
 @given(st.lists(st.floats(-50, 50, width=32), min_size=7, max_size=7))
 def test_what_is_far_from_every_class_is_unknown(qda, reflectance):
     values = np.array(reflectance, np.float32).reshape(7, 1, 1)

@@ -6,7 +6,14 @@ from scipy import ndimage
 
 from models.card import WoodClass
 from models.findings import UNKNOWN
-from models.regions import connected, find_regions, majority_filter, piece_outline, window
+from models.regions import (
+    connected,
+    find_regions,
+    majority_filter,
+    piece_outline,
+    smooth_labels,
+    window,
+)
 
 CLASSES = [
     WoodClass(name="wood", role="clear", group="wood"),
@@ -46,6 +53,14 @@ def test_majority_filter_picks_a_commonest_label_and_keeps_its_own_in_a_tie(labe
         assert votes[result[row, column]] == votes.max()
         if votes[labels[row, column]] == votes.max():
             assert result[row, column] == labels[row, column]
+
+
+@given(pictures(3), st.integers(2, 5))
+def test_smoothing_in_strips_leaves_no_seam(labels, threads):
+    whole = smooth_labels(labels, CLASSES)
+    np.testing.assert_array_equal(smooth_labels(labels, CLASSES, threads), whole)
+    knots = np.isin(majority_filter(np.uint8([0, 1, 1, 3])[labels], [0, 1, 3]), 1)
+    np.testing.assert_array_equal(np.isin(whole, (1, 2)), knots)
 
 
 def test_a_knot_of_mixed_kinds_is_one_defect_and_a_speck_is_none():

@@ -20,7 +20,8 @@ def test_a_picture_scored_in_tiles_gives_the_same_logits(monkeypatch, plan, shap
 
     expected = whole(inputs)
     monkeypatch.setattr(scoring, "WHOLE_PX", 0)
-    got = scoring._in_tiles(network, plan, inputs)
+    got = scoring._in_tiles(network, plan, 1, inputs)
     assert (len(shapes), len(set(shapes))) == (tiles, 1)
-    assert np.ptp(expected) > 0
-    np.testing.assert_allclose(got, expected, atol=1e-5 * np.ptp(expected))
+    assert np.ptp(expected) > 10
+    assert np.abs(got - expected).max() <= 1
+    assert (got != expected).mean() < 0.001

@@ -16,6 +16,7 @@ MAX_SIDE_PX = 4096
 MIN_SIDE_PX = 32
 _AIR_HU = -1000
 _SQUARE_WITHIN = 0.02
+_CIRCLE = np.exp(1j * np.radians(np.arange(360)))
 
 
 @dataclass(frozen=True)
@@ -51,14 +52,19 @@ class Scan:
 
 
 def _without_padding(values: Plane) -> Plane:
-    """Scanners pad the corners outside their field with one value far below air's.
-
-    A spread of such values is no padding, but a signed grey scale that is not in Hounsfield units.
-    """
+    """Scanners pad what lies outside their round field with one value below air's."""
     sample = values[::4, ::4]
-    if np.mean((sample > sample.min()) & (sample < 2 * _AIR_HU)) > 0.02:
-        return values
-    return np.maximum(values, _AIR_HU, out=values)
+    # A spread of such values is no padding, but a signed scale that is not in Hounsfield units.
+    if np.mean((sample > sample.min()) & (sample < 1.1 * _AIR_HU)) <= 0.02:
+        np.maximum(values, _AIR_HU, out=values)
+    # On any scale, padding fills the corners and leaves the field's rim, which is mostly air.
+    rows, columns = values.shape
+    places = _CIRCLE * 0.49 * min(rows, columns) + complex(columns, rows) / 2
+    rim = values[places.imag.astype(np.intp), places.real.astype(np.intp)]
+    corners = values[[0, 0, -1, -1], [0, -1, 0, -1]]
+    if corners.min() == corners.max() < rim.min():
+        values[values == corners[0]] = np.percentile(rim, 25)
+    return values
 
 
 def check_shape(name: str, shape: tuple[int, ...]) -> None:

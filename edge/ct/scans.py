@@ -1,17 +1,15 @@
 """From a scan to an inspection: what `ct inspect`, the service and `replay` share."""
 
 import time
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 
 from calibration.bands import GREY
+from calibration.crew import in_turn
 from calibration.cube import Cube
 from drivers.errors import InputError
 from edge.config.station import InspectionSettings
@@ -101,7 +99,8 @@ class ScanInspector:
         """The log, and why a part of it cannot be seen, if so. Air at its ends is skipped."""
         builder = LogBuilder(self.model.card.classes, len(scan.names))
         last_wood, hidden = None, None
-        for index, labelled in enumerate(self._label_all(scan)):
+        slices = zip(scan.slices(), scan.names, strict=True)
+        for index, labelled in enumerate(in_turn(_label, self._classifiers, slices)):
             if not isinstance(labelled, LabelledSlice):
                 on_labels(labelled)
                 continue
@@ -120,20 +119,6 @@ class ScanInspector:
                 Reason.NO_PIECE, f"There is no log in {scan.path}: only air, or the scanner's bed."
             )
         return builder.finish(), hidden
-
-    def _label_all(self, scan: Scan) -> Iterator[LabelledSlice | Labels]:
-        """In order, with one slice in hand for each thread. A slice of air is bare labels."""
-        pending: deque[Future[LabelledSlice | Labels]] = deque()
-        with ThreadPoolExecutor(len(self._classifiers)) as pool:
-            slices = zip(cycle(self._classifiers), scan.slices(), scan.names)
-            for classifier, values, name in slices:
-                # The oldest slice is the one that has this classifier.
-                done = (
-                    [pending.popleft().result()] if len(pending) == len(self._classifiers) else []
-                )
-                pending.append(pool.submit(_label, classifier, values, name))
-                yield from done
-            yield from (future.result() for future in pending)
 
     def _findings(self, shown: LabelledSlice) -> Findings:
         """The pictured slice's own regions, for its overlay."""
@@ -161,7 +146,9 @@ def _what_is_hidden(section: Section, name: str) -> str | None:
     return None
 
 
-def _label(classifier: SliceClassifier, values: Plane, name: str) -> LabelledSlice | Labels:
+def _label(classifier: SliceClassifier, named: tuple[Plane, str]) -> LabelledSlice | Labels:
+    """A slice of air is bare labels."""
+    values, name = named
     try:
         return classifier.label(prepare(values))
     except NoLog:

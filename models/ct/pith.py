@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.ct.outline import BrightGround, Outline, Plane, find_outline, resized
+from models.regions import box_of, window
 
 Point = NDArray[np.float64]
 
@@ -22,14 +23,13 @@ _REFINING_PX = (24, 12)
 
 def find_pith(values: Plane, outline: Outline) -> tuple[float, float]:
     """x and y in pixels of the slice, which may have any grey scale."""
-    x0, y0, width, height = cv2.boundingRect(outline.mask.view(np.uint8))
-    box = np.s_[y0 : y0 + height, x0 : x0 + width]
+    box = window(box_of(outline.mask))
     factor = _RADIUS_PX / outline.radius_px
     cosine, sine = _edge_normals(resized(values[box], factor))
     point = _best_cell(cosine, sine, outline.mask[box])
     for reach_px in _REFINING_PX:
         point = _meeting_point(cosine, sine, point, reach_px)
-    x, y = (point + 0.5) / factor - 0.5 + (x0, y0)
+    x, y = (point + 0.5) / factor - 0.5 + (box[1].start, box[0].start)
     return float(x), float(y)
 
 

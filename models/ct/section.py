@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from models.ct.outline import Outline, Plane, find_outline
 from models.ct.pith import find_pith
+from models.regions import box_of, window
 
 RAYS = 360
 STEPS = 112
@@ -59,16 +60,15 @@ class Section:
         The scanner's window and the file's bit depth drop out. That layer is the median over the
         rays of each ray's peak, which a whorl of knots does not move.
         """
-        rays = cv2.remap(self.values, *self.at(self.distance_px[::4]), cv2.INTER_LINEAR)
+        above_air = self.values - np.float32(self.outline.air)
+        rays = cv2.remap(above_air, *self.at(self.distance_px[::4]), cv2.INTER_LINEAR)
         level = np.median(cv2.blur(rays * self.inside[::4], (9, 1)).max(axis=1))
-        scale = max(float(level) - self.outline.air, 1e-6)
-        return np.maximum((self.values - np.float32(self.outline.air)) / np.float32(scale), 0)
+        return np.maximum(above_air / np.float32(max(float(level), 1e-20)), 0)
 
     @cached_property
     def box(self) -> tuple[slice, slice]:
         """The rows and columns that hold the log."""
-        x, y, width, height = cv2.boundingRect(self.outline.mask.view(np.uint8))
-        return slice(y, y + height), slice(x, x + width)
+        return window(box_of(self.outline.mask))
 
     @property
     def clipped_share(self) -> float:

@@ -67,9 +67,7 @@ def train_rings(
             Vectors.joined([_draw(*v, survey.outputs, defects, count, random) for v in seen])
         )
     logs = max(round(SYNTHETIC_LOGS * effort), 4)
-    prior = _prior(survey, logs, each, random)
-    if prior:
-        progress(f"This is green softwood, so {logs} synthetic logs fill in what is not marked")
+    prior = _prior(survey, logs, each, random, progress)
 
     def fit(groups: list[str], validation: dict[str, object] | None = None) -> bytes:
         taught = [v for v, s in zip(own, labelled.samples, strict=True) if s.group in groups]
@@ -126,7 +124,9 @@ def _draw(
     return draw(ring_features(section), labels, outputs, each, random, weights)
 
 
-def _prior(survey: Survey, logs: int, each: int, random: np.random.Generator) -> list[Vectors]:
+def _prior(
+    survey: Survey, logs: int, each: int, random: np.random.Generator, progress: Progress
+) -> list[Vectors]:
     """Vectors of synthetic logs, if the set is real wood of their kind; else none.
 
     Masks mark only plain cases, and say nothing of where one tissue ends and the next begins.
@@ -139,6 +139,7 @@ def _prior(survey: Survey, logs: int, each: int, random: np.random.Generator) ->
         return []
     if density["sapwood"] - density["heartwood"] < 0.25:
         return []
+    progress(f"This is green softwood, so {logs} synthetic logs fill in what is not marked")
     outputs, knot = [known.index(name) for name in names], known.index("knot")
     slices = sections(synthetic_set(logs, int(random.integers(1000))).samples)
     count = -(-_MEMBERS * each // logs)

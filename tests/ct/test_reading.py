@@ -173,6 +173,14 @@ def test_padding_becomes_air_and_any_other_signed_scale_is_kept(tmp_path):
         np.testing.assert_array_equal(slices(tmp_path / "log.tif"), read)
 
 
+@pytest.mark.parametrize(("air", "padding"), [(24, -2000), (31768, 0), (40, 0), (2000, np.nan)])
+def test_the_padding_round_a_field_becomes_air_on_any_scale(tmp_path, air, padding):
+    radius = np.hypot(*np.mgrid[-63.5:64, -63.5:64])
+    wood = np.float32(air + 200 * (radius < 40))
+    tifffile.imwrite(tmp_path / "log.tif", np.where(radius > 64, np.float32(padding), wood))
+    np.testing.assert_array_equal(slices(tmp_path / "log.tif"), [wood])
+
+
 def test_a_stack_that_states_no_spacing_leaves_it_to_the_user(tmp_path):
     scale = {"resolution": (2, 2), "metadata": {"axes": "ZYX", "unit": "mm"}}
     tifffile.imwrite(tmp_path / "log.tif", STACK, imagej=True, **scale)

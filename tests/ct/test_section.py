@@ -53,7 +53,9 @@ def test_a_dense_block_under_the_log_is_dropped():
     assert not mask[290:340, :110].any()
 
 
-@pytest.mark.parametrize(("gain", "offset"), [(1 / 255, 0), (257, 0), (6, -1000), (6, 32000)])
+@pytest.mark.parametrize(
+    ("gain", "offset"), [(1 / 255, 0), (257, 0), (6, -1000), (3, -1000), (6, 32000), (1e-9, 0)]
+)
 def test_the_grey_scale_makes_no_difference(gain, offset):
     values, _, _ = drawn(1)
     plain, scaled = prepare(values), prepare(values * np.float32(gain) + np.float32(offset))

@@ -71,8 +71,8 @@ class Line:
         ticket.lap("acquire")
         self._verdicts.hurry()
         self._release(ticket)
-        # Waiting until the shot is taken up keeps memory to two pieces' frames. A trigger that comes
-        # meanwhile is accepted, and its piece stands still until its own `acquired`.
+        # Waiting until the shot is taken up keeps two pieces' frames in memory. A trigger that
+        # comes meanwhile is accepted, and its piece stands still until its own `acquired`.
         self._to_process.put((ticket, pending))
         self._to_process.join()
 

@@ -16,8 +16,9 @@ from models.context.settings import LOGIT_STEP, STEPS_PER_SIGMA
 from models.int8.runtime import Runner
 
 Logits = NDArray[np.int16]
-"""(class, row, column), in units of `LOGIT_STEP / LOGIT_SHARES`. The last class is foreign."""
-LOGIT_SHARES = 4
+"""(class, row, column), in `LOGIT_UNIT`s. The last class is foreign."""
+_MOST_VIEWS = 4
+LOGIT_UNIT = LOGIT_STEP / _MOST_VIEWS
 
 Network = Callable[[NDArray[np.int8]], NDArray[np.int8 | np.int16]]
 """From (row, column, component) input to (class, row, column) logits, in `LOGIT_STEP`s."""
@@ -66,11 +67,19 @@ def score(network: Network, inputs: NDArray[np.int8], plan: Plan, views: int, tu
     rows, columns = inputs.shape[:2]
     below, right = plan.round_up(rows) - rows, plan.round_up(columns) - columns
     padded = np.atleast_3d(cv2.copyMakeBorder(inputs, 0, below, 0, right, cv2.BORDER_REPLICATE))
-    run = partial(_in_tiles, network, plan, LOGIT_SHARES // views)
+    run = partial(_in_tiles, network, plan, _MOST_VIEWS // views)
     total = run(padded)
     for flip, (down, across) in _MIRRORS[: views - 1]:
         total += run(np.atleast_3d(cv2.flip(padded, flip)))[:, ::down, ::across]
     return total[:, : -(-rows // plan.stride), : -(-columns // plan.stride)]
+
+
+def greatest(logits: Logits, classes: Sequence[int]) -> Logits:
+    """(row, column): the highest of these classes' logits."""
+    best: Logits = logits[classes[0]].copy()
+    for index in classes[1:]:
+        np.maximum(best, logits[index], out=best)
+    return best
 
 
 def _in_tiles(network: Network, plan: Plan, weight: int, inputs: NDArray[Any]) -> Logits:

@@ -13,7 +13,7 @@ from models.context.regimen import COARSE, FINE, Regimen
 from models.context.settings import Optics
 from models.evaluation.defects import marks_of
 from models.findings import INVALID
-from models.regions import piece_outline
+from models.regions import brightest, piece_outline
 from models.sets import LabelledSet, Mark
 
 MAX_COMPONENTS = 8
@@ -42,7 +42,7 @@ def survey(labelled: LabelledSet, grain: Grain, rng: np.random.Generator) -> Sur
     simulated = False
     for sample in labelled.samples[:: len(labelled.samples) // _IMAGES + 1]:
         cube, mask = sample.cube(), sample.mask()
-        piece = piece_outline(cube.reflectance.max(axis=0))
+        piece = piece_outline(brightest(cube.reflectance))
         usable = np.flatnonzero(piece & cube.valid & (mask != INVALID))
         chosen = rng.choice(usable, _PIXELS_PER_IMAGE) if usable.size else usable
         colours.append(cube.reflectance.reshape(len(cube.bands), -1)[:, chosen].T)

@@ -101,3 +101,5 @@ def test_real_boards_from_a_folder_are_published(woodscan, mosquitto, data, tmp_
     expected = [json.loads(each)["defects"] for each in done.stdout.splitlines()]
     assert [each["defects"] for each in sorted(records, key=lambda r: r["source"])] == expected
     assert len(events) == sum(map(len, expected))
+    alone = woodscan("inspect", *photographs, "--model", model, "--json", "--threads", "1")
+    assert [json.loads(each)["defects"] for each in alone.stdout.splitlines()] == expected

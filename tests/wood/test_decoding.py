@@ -5,8 +5,8 @@ from models.card import WoodClass
 from models.context.decoding import Decoder
 from models.context.framing import View
 from models.context.scale import Scale
-from models.context.scoring import LOGIT_SHARES
-from models.context.settings import LOGIT_STEP, Familiar, Thresholds
+from models.context.scoring import LOGIT_UNIT
+from models.context.settings import Familiar, Thresholds
 
 ROLES = ["clear", "defect", "defect", "clear", "defect", "defect", "clear"]
 CLASSES = [WoodClass(name=str(at), role=role, group=role) for at, role in enumerate(ROLES)]
@@ -25,7 +25,7 @@ def decoded(logits, threads=1):
         median=np.ones(1),
     )
     decoder = Decoder(CLASSES, 1, Familiar(gamut=1, least_figure=0), threads)
-    steps = np.rint(logits * LOGIT_SHARES / LOGIT_STEP).astype(np.int16)
+    steps = np.rint(logits / LOGIT_UNIT).astype(np.int16)
     return decoder.findings(steps, view, Thresholds(strength=0.8, min_area_px=4))
 
 

@@ -81,7 +81,8 @@ class Framer:
         planes = scale.reduce(bands, self._threads)
         if self.usual is None:
             inputs, blocks, jobs = self._plan_inputs(planes, 1)
-            piece, dark, median = share([partial(_lay_of, planes), *jobs], self._threads)[0]
+            jobs.insert(0, partial(_lay_of, planes))
+            piece, dark, median = share(jobs, self._threads)[0]
         else:
             planes = photographs.without_backdrop(planes, self.usual)
             piece, dark, median = _lay_of(planes, sweep=True)

@@ -20,6 +20,7 @@ _TISSUE_COLOURS: tuple[Colour, ...] = (  # BGR
     (0, 160, 240), (120, 190, 70), (220, 130, 40), (200, 200, 0), (150, 150, 255),
 )  # fmt: skip
 _TINT = 0.35
+_NUMBERED_KNOTS = 40
 
 
 def slice_picture(labelled: LabelledSlice, classes: list[WoodClass]) -> Picture:
@@ -83,6 +84,8 @@ def _knot_map(ruler: Ruler, classes: list[WoodClass]) -> str:
         alpha=0.65,
         clip_on=False,
     )
+    for at in np.argsort([-knot.diameter_px for knot in knots])[:_NUMBERED_KNOTS]:
+        axes.text(heights[at] or 0, knots[at].azimuth_deg, f" {at + 1}", size=8, va="center")
     axes.set(xlim=ends, ylim=(360, 0), yticks=range(0, 361, 90), xlabel=title, ylabel="azimuth (°)")
     return figure_uri(figure)
 
@@ -106,10 +109,8 @@ def _profile(ruler: Ruler) -> str:
     for axes, (name, values) in zip(panels, curves.items(), strict=True):
         axes.plot(heights, values, linewidth=1)
         axes.set_ylabel(name)
-    for axes, top in zip(
-        panels[1:], np.nan_to_num([diameter * scale, share * 100, bark * scale]), strict=True
-    ):
-        axes.set_ylim(0, 1.2 * top.max() + 1)
+        if axes is not panels[0]:
+            axes.set_ylim(0, 1.2 * np.nan_to_num(values).max() + 1)
     panels[0].legend(["x", "y"], ncols=2)
     panels[-1].set_xlabel(title)
     return figure_uri(figure)

@@ -55,7 +55,7 @@ def write_wei_report(path: Path, study: Study, comparisons: Comparisons) -> None
         path,
         "ct_wei.html",
         study=study,
-        search=_search_figure(study),
+        search=_search_figure(study) if len(study.search) > 1 else None,
         testing=Confusion.total(fold.testing for fold in chosen),
         scores=Scores.of_folds(study.names, chosen),
         plain=Scores.of_folds(study.names, comparisons.without_texture),

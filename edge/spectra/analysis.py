@@ -60,7 +60,7 @@ def analyse(path: Path, sampling: Sampling, progress: Callable[[str], None]) -> 
 
 def describe(spots: Spots) -> str:
     grid, column = spots.wavelength_nm, spots.specimen_column
-    specimens = f", from {spots.units.max() + 1} specimens (column `{column}`)" if column else ""
+    specimens = f", from {spots.units.max() + 1} specimens (column {column!r})" if column else ""
     return (
         f"{len(spots.labels)} spectra in {len(spots.classes)} classes{specimens}, at {len(grid)} "
         f"wavelengths from {grid[0]:g} to {grid[-1]:g} nm."
@@ -71,14 +71,28 @@ def _summary(spots: Spots, found: Classification) -> list[str]:
     best = found.recommended
     raw = [(method.upper(), found.raw_error_pct(method)) for method in METHODS]
     plain = ", ".join(f"{name} {pct:.1f}%" for name, pct in raw if pct is not None)
+    pairs = list(zip(spots.classes, spots.reported_as, strict=True))
+    merged = [(group, [name for name, own in pairs if own == group]) for group in spots.groups]
     split = "one spectrum at a time" if spots.specimens is None else "whole specimens"
     return [
         f"{describe(spots)} Tables and figures are numbered as in Lebow et al. (1996).",
+        *(f"{' and '.join(names)} count as {group}." for group, names in merged if len(names) > 1),
         *([f"Error on the raw spectra, leaving out {split}: {plain}."] if plain else []),
-        f"Recommended: {best.method}, with {best.noise_floor:.2g} added to every eigenvalue. Its "
-        f"error is {best.nested.overall_pct:.1f}% (95% interval {best.interval_pct[0]:.1f} to "
-        f"{best.interval_pct[1]:.1f}%), by {best.validation}, choosing inside each fold.",
+        f"Recommended: {best.method}. Its error is {best.nested.overall_pct:.1f}% (95% interval "
+        f"{best.interval_pct[0]:.1f} to {best.interval_pct[1]:.1f}%), by {best.validation}."
+        + _commonest_mistake(spots, best.nested),
     ]
+
+
+def _commonest_mistake(spots: Spots, errors: Errors) -> str:
+    mistakes = errors.confusion * (spots.group_of[:, None] != spots.group_of)
+    actual, predicted = np.unravel_index(mistakes.argmax(), mistakes.shape)
+    if not mistakes.any():
+        return ""
+    return (
+        f" Its commonest mistake is to take {spots.classes[actual]} for {spots.classes[predicted]} "
+        f"({mistakes.max()} of {spots.counts[actual]} spectra)."
+    )
 
 
 def _classification(spots: Spots, found: Classification) -> list[Listing | Plot]:
@@ -94,7 +108,15 @@ def _classification(spots: Spots, found: Classification) -> list[Listing | Plot]
         shares += [*[trial.headline.unmerged_pct] * merged, *trial.headline.by_group_pct.values()]
         return [f"{share:.1f}" for share in shares]
 
+    best = found.recommended
     parts: list[Listing | Plot] = [
+        _confusion(
+            f"Spectra as the recommended model names them, by {best.validation}",
+            spots,
+            best.nested,
+            f"It has {best.noise_floor:.2g} added to every eigenvalue. It is chosen afresh in each "
+            "fold, so a rule picked with hindsight from the tables below may look better.",
+        ),
         Listing(
             "Error (%) of LDA and QDA (Table 4)",
             ["Rule", "Values", "Condition", *header],
@@ -107,9 +129,13 @@ def _classification(spots: Spots, found: Classification) -> list[Listing | Plot]
                 ]
                 for each in found.discriminants
             ],
-            "Thinned is every fifth wavelength, and components are the leading ones. Each class's "
-            f"error is {'by specimen' if known else 'leaving one spectrum out'}.",
-        )
+            "LDA takes all classes to vary alike; QDA lets each vary in its own way. Thinned is "
+            "every fifth wavelength, and components are the leading ones.\n"
+            + "By specimen is the error to expect on a new piece. "
+            * known
+            + "One out holds back single spectra, and resubstitution none: both flatter. "
+            f"Each class's error is {'by specimen' if known else 'leaving one spectrum out'}.",
+        ),
     ]
     for method in reversed(METHODS):
         steps = [step for step in found.forward_selection if step.method == method]
@@ -122,8 +148,7 @@ def _classification(spots: Spots, found: Classification) -> list[Listing | Plot]
     if qda:
         title = f"QDA on components {_components_of(qda[-1])}, leaving one spectrum out (Table 6)"
         parts.append(_confusion(title, spots, qda[-1].leave_one_out))
-    title = f"The recommended model, by {found.recommended.validation}"
-    return [*parts, _confusion(title, spots, found.recommended.nested)]
+    return parts
 
 
 def _condition(trial: Trial) -> str:
@@ -134,11 +159,11 @@ def _components_of(step: Trial) -> str:
     return ",".join(map(str, step.components or ()))
 
 
-def _confusion(title: str, spots: Spots, errors: Errors) -> Listing:
+def _confusion(title: str, spots: Spots, errors: Errors, note: str = "") -> Listing:
     rows = [
         [name, *map(str, row)] for name, row in zip(spots.classes, errors.confusion, strict=True)
     ]
-    return Listing(title, ["Actual \\ predicted", *spots.classes], rows)
+    return Listing(title, ["Actual \\ predicted", *spots.classes], rows, note)
 
 
 def _spectra(spots: Spots, curves: Characterisation) -> list[Listing | Plot]:
@@ -185,6 +210,7 @@ def _components(curves: Characterisation) -> list[Listing | Plot]:
             "The pooled within-class covariance (Tables 1 and 2)",
             ["Component", "Eigenvalue", "Cumulative %", "PRESS", "PRESS by wavelength"],
             pooled,
+            "PRESS is the mean squared error of unseen spectra rebuilt from so many components. "
             f"The mean eigenvalue is {values.mean():.4g}. "
             + (f"The condition number is {condition:.1e}." if condition else "It is singular."),
         ),
@@ -218,7 +244,10 @@ def _components(curves: Characterisation) -> list[Listing | Plot]:
             "Each class's first (solid), second (dashed) and third (dotted) loadings (Figure 5A).",
             partial(figures.class_loadings, curves, 0),
         ),
-        Plot("Its fourth to sixth (Figure 5B).", partial(figures.class_loadings, curves, 3)),
+        Plot(
+            "Each class's fourth to sixth loadings (Figure 5B).",
+            partial(figures.class_loadings, curves, 3),
+        ),
         Plot(
             "A typical spectrum (dots), rebuilt from leading components (Figure 6).",
             partial(figures.reconstruction, curves),

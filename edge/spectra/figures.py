@@ -67,10 +67,9 @@ def probability_plot(found: Characterisation) -> "Figure":
     x, y = np.array([(each.gamma_quantile, each.trace) for each in found.classes]).T
     axes.plot(np.sort(x), np.sort(x) * (x @ y) / (x @ x), color="0.7")
     axes.scatter(x, y)
-    for each, *place in zip(found.classes, x, y, strict=True):
-        axes.annotate(
-            each.name[:30], (place[0], place[1]), (4, -9), textcoords="offset points", size=8
-        )
+    for each, across, up in zip(found.classes, x, y, strict=True):
+        side = "right" if across > (x.min() + x.max()) / 2 else "left"
+        axes.text(across, up, f"  {each.name[:30]}  ", size=8, ha=side, va="center")
     axes.margins(0.12)
     return figure
 
@@ -145,5 +144,5 @@ def chosen_bands(bands: Sequence[Band], light: Floats) -> "Figure":
 def custom_filters(grid_nm: Floats, loadings: Mapping[str, Floats], filters: Floats) -> "Figure":
     figure, (left, right) = _panels(["Chosen loadings", "Filters that span them"], _NM)
     _lines(left, grid_nm, loadings)
-    right.plot(grid_nm, filters.T)
+    _lines(right, grid_nm, {f"filter-{number}": each for number, each in enumerate(filters, 1)})
     return figure

@@ -96,7 +96,8 @@ def choose_filters(
             f"Buy {', '.join(map(_to_order, chosen))}. Single pixels of unseen "
             f"{'spectra' if spots.specimens is None else 'specimens'} would be wrong "
             f"{outcome.error_pct:.1f}% of the time (95% interval {outcome.interval_pct[0]:.1f} to "
-            f"{outcome.interval_pct[1]:.1f}%), and a piece would take {cycle_s[count]:.2f} s.",
+            f"{outcome.interval_pct[1]:.1f}%), and the camera would need about "
+            f"{cycle_s[count]:.2f} s a piece.",
         ],
         warnings=[*spots.notes, *warnings, *_cautions(chosen, camera)],
         sections={
@@ -225,7 +226,8 @@ def _by_count(
             "Held-out error and cycle time",
             ["Bands", "Error (%)", "Evenly spaced (%)", "Cycle (s)"],
             rows,
-            "The error is that of one noisy pixel. Bands are chosen afresh inside each fold.",
+            "The error is that of one noisy pixel, with bands chosen afresh inside each fold. "
+            "Evenly spaced is the error of as many bands spread over the range, for comparison.",
         ),
         Plot("The shade is a 95% interval.", partial(figures.error_and_time, outcomes, cycle_s)),
     ]
@@ -258,7 +260,7 @@ def _custom(spots: Spots, custom: CustomFilters, vora: float) -> list[Listing | 
             "1 is a perfect span. Bands are chosen for their error, which needs no high measure.",
         ),
         Plot(
-            "Smooth, non-negative transmittance curves, for a maker of filters.",
+            "Smooth transmittance curves, which a maker could supply in place of the bands above.",
             partial(figures.custom_filters, spots.wavelength_nm, loadings, custom.transmittance),
         ),
     ]

@@ -37,6 +37,7 @@ class Plot:
 class Report:
     title: str
     summary: list[str]
+    """The last line is the answer."""
     warnings: list[str]
     sections: dict[str, list[Listing | Plot]]
     values: dict[str, Any]

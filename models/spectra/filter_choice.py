@@ -88,7 +88,9 @@ class _Search:
         return (whitening, white), left, base + np.log(left)
 
     def error(self, bands: list[int]) -> float:
-        return float(self.errors_with(bands[:-1])[bands[-1]])
+        """In one order, so that rounding never chooses between two orders of the same set."""
+        *others, last = sorted(bands)
+        return float(self.errors_with(others)[last])
 
     def improved(self, bands: list[int]) -> list[int]:
         """Exchanges one band at a time until none of them gains by it."""

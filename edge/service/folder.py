@@ -105,14 +105,15 @@ class FolderWatch:
         # Files that are done are looked at again in turn, in case one was written anew.
         self._rechecks = self._rechecks or list(self._done)
         count = 1 if setup.is_ct else RECHECKS_PER_LOOK
-        rechecks, self._rechecks = set(self._rechecks[:count]), self._rechecks[count:]
-        self._done = {name: self._done[name] for name in names if name in self._done}
+        rechecks = [self._rechecks.pop() for _ in self._rechecks[:count]]
+        new = [name for name in names if name not in self._done]
+        if len(names) - len(new) < len(self._done):  # Some have been taken away.
+            self._done = {name: self._done[name] for name in names if name in self._done}
         waiting, self._waiting = self._waiting, {}
-        for name in names:
-            if name in rechecks or name not in self._done:
-                self._workers.allow(ALLOWANCE_S)
-                if arrival := look_at(self._folder / name):
-                    self._sight(arrival, waiting.get(name))
+        for name in (*new, *filter(self._done.__contains__, rechecks)):
+            self._workers.allow(ALLOWANCE_S)
+            if arrival := look_at(self._folder / name):
+                self._sight(arrival, waiting.get(name))
         if time.monotonic() > self._forget_s:
             self._forget_s = time.monotonic() + FORGET_PERIOD_S
             self._store.forget_files(set(self._done.values()))

@@ -175,7 +175,10 @@ def find_regions(
 
 
 def connected(
-    image: Labels, min_area_px: int = 1, origin: tuple[int, int] = (0, 0)
+    image: Labels,
+    min_area_px: int = 1,
+    origin: tuple[int, int] = (0, 0),
+    wanted: Callable[[Box], bool] = lambda _: True,
 ) -> Iterator[tuple[Box, Mask]]:
     """The box and pixels of each 8-connected non-zero patch; boxes are moved by `origin` (x, y).
 
@@ -184,14 +187,15 @@ def connected(
     contours, hierarchy = cv2.findContours(image, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     for index, contour in enumerate(contours):
         x, y, width, height = cv2.boundingRect(contour)
-        if hierarchy[0, index, 3] >= 0 or width * height < min_area_px:
+        left, top = x + origin[0], y + origin[1]
+        box = (left, top, left + width, top + height)
+        if hierarchy[0, index, 3] >= 0 or width * height < min_area_px or not wanted(box):
             continue
         patch = (image[y : y + height, x : x + width] > 0).view(np.uint8)
         cv2.floodFill(patch, None, (contour[0, 0] - (x, y)).tolist(), (2,), flags=8)
         mask = patch == 2
         if np.count_nonzero(mask) >= min_area_px:
-            left, top = x + origin[0], y + origin[1]
-            yield (left, top, left + width, top + height), mask
+            yield box, mask
 
 
 def box_of(mask: Mask) -> Box:

@@ -8,12 +8,14 @@ import numpy as np
 
 from calibration.patch import PatchReading, ReferencePatch
 
-Cause = Literal["lamp", "dust", "wheel"]
+Cause = Literal["lamp", "dust", "wheel", "leak"]
 
 UNLIT = 0.05
 """A band with less than this share of its light is dark."""
 SAME_RATE = 0.02
 """Neighbouring filters that pass light this nearly alike cannot be told apart on the patch."""
+MOST_STRAY = 0.005
+"""Of full scale, in a frame taken through the blank slot."""
 
 _STEP = 0.12
 _DUSTY, _FILTHY = 0.03, 0.2

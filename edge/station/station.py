@@ -20,6 +20,7 @@ from edge.station import lending
 from edge.station.health import Health
 from edge.station.setup import check_calibration, drift_judge, setup_of
 from edge.station.shots import PendingShot
+from edge.station.stray import StrayWatch
 
 if TYPE_CHECKING:
     from models.synthetic.veneer import Sheet
@@ -49,6 +50,7 @@ class Station:
         self._open_failure: NotInspected | None = None
         self._sweep_failure: NotInspected | None = None
         self._tried_s = 0.0
+        self._stray: StrayWatch | None = None
         self._findings: list[Drift] = []
         self._drift: dict[str, float] = {}
 
@@ -156,11 +158,13 @@ class Station:
             due = self.calibration is None and time.monotonic() - self._read_s > _RECHECK_S
             if digest != self._digest or due:
                 # The old maps go first, so that two sets are never in memory.
-                self.calibration = self._sweep_failure = None
+                self.calibration = self._stray = self._sweep_failure = None
                 self._digest, self._read_s = digest, time.monotonic()
                 self._findings, self._drift = [], {}
                 self.calibration = self._store.load(digest)
                 self.calibration.valid_when_registered  # noqa: B018 (not on the first piece's time)
+                blank_slot = self._config.selector.blank_slot
+                self._stray = StrayWatch(self.calibration.flat, self._steps(), blank_slot)
         except InputError as error:
             self.calibration, self._why_uncalibrated = None, str(error)
 
@@ -171,7 +175,7 @@ class Station:
         return [Step(slot, exposure_us, gain) for slot, exposure_us in slots]
 
     def _sweep(self) -> PendingShot:
-        assert self.calibration is not None and self._digest is not None
+        assert self.calibration and self._digest and self._stray
         devices = self.devices
         pending = PendingShot(self.calibration, self._digest, self._worker, self._config)
         try:
@@ -179,11 +183,15 @@ class Station:
                 devices.camera, devices.selector, devices.clock, self._steps()
             ):
                 pending.add(band, frame)
+            judge = drift_judge(self._config, self.calibration.description.patch)
+            self._findings, self._drift = judge.judge(pending.readings), pending.drift
+            # A wheel that is stuck would not reach its blank slot.
+            turns = all(finding.cause != "wheel" for finding in self._findings)
+            if turns and (leak := self._stray.finding(devices, pending.readings)):
+                self._findings = [Drift("leak", True, leak)]
         except DeviceError as error:
             reason = Reason.WHEEL_STUCK if isinstance(error, WheelStuck) else Reason.DEVICE_FAULT
             raise self._stopped(reason, str(error)) from error
-        judge = drift_judge(self._config, self.calibration.description.patch)
-        self._findings, self._drift = judge.judge(pending.readings), pending.drift
         for finding in self._findings:
             if finding.stop:
                 reason = Reason.WHEEL_STUCK if finding.cause == "wheel" else Reason.DRIFT

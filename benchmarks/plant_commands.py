@@ -98,7 +98,7 @@ def watch(folder, command):
         stamps = [(look_at(path).stamp,) for path in watched.glob("old-*")]
         db.executemany("INSERT INTO inspected_files VALUES (?, 0)", stamps)
     shutil.copytree(folder / "set/images", watched, dirs_exist_ok=True)
-    process, due = start(folder, command), len(os.listdir(folder / "set/images"))
+    process, due = start(folder, command), len(list(folder.glob("set/images/*")))
     with closing(sqlite3.connect(store_path(state))) as db:
         while db.execute("SELECT count(*) FROM pieces").fetchone() < (due,):
             if process.poll() is not None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from calibration.drift import MOST_STRAY
 from calibration.flatfield import CLIPPED, Average, Plane, average
 from calibration.measuring.field import binned, within
 from calibration.measuring.refusal import CalibrationRefused
@@ -22,7 +23,6 @@ DIMMEST_WHITE = 0.25
 _UNLIT = 0.005
 _FRAME_US = 16_000.0
 """A longer exposure slows the camera below 60 frames a second."""
-_LEAK = 0.005
 _STEADY, _STEADY_S, _WATCH_S, _PATIENCE_S = 0.002, 30, 5, 1800
 
 
@@ -156,12 +156,12 @@ class Bench:
                 "the blank slot shows the same picture as this filter, so the wheel is stuck",
                 "Check the servo, its supply and the wheel's hub with `woodscan doctor`",
             )
-        if stray > _LEAK:
+        if stray > MOST_STRAY:
             raise CalibrationRefused(
                 "light-leak",
                 self.names[band],
                 f"light leaks in: a dark frame holds {stray:.1%} of full scale, and the limit is "
-                f"{_LEAK:.1%}",
+                f"{MOST_STRAY:.1%}",
                 "Close the hood, and check that every LED turns off"
                 if self.leds
                 else "Seal the gaps between wheel, lens and camera, and check the blank slot",

@@ -47,6 +47,8 @@ class InspectionSettings(Section):
     max_invalid_pct: float = Field(default=2.0, ge=0, le=50)
     min_piece_pct: float = Field(default=5.0, gt=0, le=100)
     """A smaller share of the picture counts as an empty table."""
+    overhang: Literal["none", "ends", "any"] = "none"
+    """Where a piece under the camera may run out of the picture, and be judged on what shows."""
     threads: int = Field(default=2, ge=1, le=16)
 
     @property
@@ -88,5 +90,6 @@ id = "{"sim" if simulated else "line1"}"  # topics are woodscan/<id>/..., so one
 # feed = "left"  # the way a piece travels in the picture: left, right, up or down
 # reference_edge = "top"  # where y starts
 # max_invalid_pct = 2.0
+# overhang = "none"  # "ends" for timber that is longer than the camera's field
 # threads = 2
 """

@@ -26,6 +26,7 @@ __all__ = ["Inspection", "Inspector", "not_inspected"]
 MIN_SIDE_PX = 16
 MAX_DEFECTS = 2000
 _MIN_KNOWN_SHARE = 0.25
+_RIM_PX = 2
 _BLIND_SPOT = np.ones((4, 4), dtype=np.uint8)
 
 
@@ -68,6 +69,8 @@ class Inspector:
             blind = findings.piece > shot.cube.valid
             findings = _with_blind_spots(findings, blind)
             self._check(findings, int(np.count_nonzero(blind)))
+            if shot.capture:
+                self._check_in_view(findings.piece)
             inspection = self._grade(shot, findings)
         except NotInspected as refusal:
             inspection = not_inspected(refusal.reason, str(refusal))
@@ -109,6 +112,23 @@ class Inspector:
                 Reason.UNKNOWN_MATERIAL,
                 f"The piece broke up into {len(findings.regions)} defects, and the limit is "
                 f"{MAX_DEFECTS}. The recipe does not suit this wood.",
+            )
+
+    def _check_in_view(self, piece: Mask) -> None:
+        """What lies beyond the picture may hold anything. Image files are taken as framed."""
+        rims = {
+            "left": piece[:, :_RIM_PX],
+            "right": piece[:, -_RIM_PX:],
+            "top": piece[:_RIM_PX],
+            "bottom": piece[-_RIM_PX:],
+        }
+        ends = ("left", "right") if self.settings.feed in ("left", "right") else ("top", "bottom")
+        allowed = {"none": (), "ends": ends, "any": tuple(rims)}[self.settings.overhang]
+        if sides := [side for side, rim in rims.items() if side not in allowed and rim.any()]:
+            raise NotInspected(
+                Reason.NO_PIECE,
+                f"The piece runs out of the picture at the {' and '.join(sides)}. Check where it "
+                "stops. To judge larger pieces on what shows, set `overhang` under [inspection].",
             )
 
     def _grade(self, shot: Shot, findings: Findings) -> Inspection:

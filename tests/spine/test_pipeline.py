@@ -6,10 +6,14 @@ import cv2
 import numpy as np
 import pytest
 
+from calibration.capture import Capture
+from calibration.cube import Cube
 from calibration.files.images import write_cube
+from drivers.devices import SensorMode
 from edge.config.station import InspectionSettings
 from edge.inspection.measure import measure
 from edge.inspection.outcome import Reason, Result
+from edge.inspection.pipeline import Inspector
 from edge.inspection.shot import Shot
 from models.findings import Findings, Region
 from models.regions import connected
@@ -117,3 +121,30 @@ def test_without_a_scale_there_are_no_millimetres(inspector):
     cube = photograph(2001, defects=[PlantedDefect("tight_knot", 100, 60, 30, 20)])[0]
     (knot,) = inspector.inspect(Shot(replace(cube, mm_per_px=None))).record()["defects"]
     assert not [key for key in knot if key.endswith("_mm")]
+
+
+@pytest.mark.parametrize(
+    ("side", "cut"),
+    [
+        ("left", np.s_[:, 60:]),
+        ("right", np.s_[:, :-60]),
+        ("top", np.s_[60:, :]),
+        ("bottom", np.s_[:-60, :]),
+    ],
+)
+def test_a_piece_that_the_camera_sees_only_in_part_does_not_pass(inspector, clear, side, cut):
+    part = Cube(clear.reflectance[:, *cut], clear.valid[cut], clear.bands, clear.mm_per_px)
+    sweep = Capture(clear.bands.names, (), SensorMode("imx296", *clear.shape[::-1], 10), True)
+
+    def graded(shot, **settings):
+        line = Inspector(inspector.model, inspector.rules, InspectionSettings(**settings))
+        return line.inspect(shot).grading
+
+    refusal = graded(Shot(part, sweep))
+    assert refusal.reason == Reason.NO_PIECE
+    assert f"at the {side}." in refusal.explanation
+    along, across = ("left", "up") if side in ("left", "right") else ("up", "left")
+    assert graded(Shot(part, sweep), overhang="ends", feed=across).result == Result.NOT_INSPECTED
+    assert graded(Shot(part, sweep), overhang="ends", feed=along).result == Result.PASS
+    assert graded(Shot(part, sweep), overhang="any").result == Result.PASS
+    assert graded(Shot(clear, sweep)).result == graded(Shot(part)).result == Result.PASS

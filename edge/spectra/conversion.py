@@ -1,5 +1,6 @@
 """`spectra convert`: any files of spectra into one table."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,9 @@ import numpy as np
 from calibration.files.spectra.record import Spectra
 from calibration.files.spectra.table import check_rewritable, joined, read_spectra, write_spectra
 from drivers.errors import InputError
+
+_HIDDEN = re.compile(r"\.|~\$|thumbs\.db$|desktop\.ini$", re.IGNORECASE)
+"""What Windows, macOS and spreadsheets leave in a folder without showing it."""
 
 
 def convert(
@@ -51,8 +55,8 @@ def _check_out(out: Path) -> None:
 def _files(path: Path, out: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    inside = (file for file in sorted(path.iterdir()) if file.is_file() and file.name[0] != ".")
-    if files := [file for file in inside if file.resolve() != out.resolve()]:
+    inside = (file for file in sorted(path.iterdir()) if not _HIDDEN.match(file.name))
+    if files := [file for file in inside if file.is_file() and file.resolve() != out.resolve()]:
         return files
     raise InputError(f"{path} holds no files of spectra.")
 

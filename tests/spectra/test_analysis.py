@@ -152,8 +152,8 @@ def test_spectra_that_barely_vary_still_give_numbers(saved, copies):
     assert errors == {"lda_raw": None, "qda_raw": None, "recommended": 0}
 
 
-def test_converting_a_folder_again_does_not_take_in_its_own_table(saved, tmp_path):
-    for name in ("a.txt", "b.txt", ".DS_Store"):
+def test_converting_a_folder_again_takes_in_neither_its_own_table_nor_hidden_files(saved, tmp_path):
+    for name in ("a.txt", "b.txt", ".DS_Store", "Thumbs.db", "desktop.ini", "~$spots.xlsx"):
         saved("Wavelength,Reflectance\n400,0.1\n500,0.2\n", name)
     for _ in range(2):
         table = convert([tmp_path], tmp_path / "all.csv", None, {}, print)

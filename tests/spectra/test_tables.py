@@ -49,6 +49,14 @@ def test_numbered_columns_name_their_classes_wherever_the_wavelengths_are(saved)
     np.testing.assert_allclose(spectra.values, [[0.1, 0.11], [0.2, 0.21], [0.3, 0.31]])
 
 
+@pytest.mark.parametrize("name", ["{} {} (%)", "{}_{} [%]", "{} ({})"])
+@pytest.mark.parametrize("units", ["", "nm,%,%,%\n"])
+def test_a_unit_is_no_part_of_a_numbered_columns_class(saved, name, units):
+    names = [name.format(*each) for each in (("knot", 1), ("knot", 2), ("clear", 1))]
+    text = f"wavelength,{','.join(names)}\n{units}400,10,20,30\n500,11,21,31\n"
+    assert read_spectra(saved(text), "reflectance").columns["label"] == ["knot", "knot", "clear"]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

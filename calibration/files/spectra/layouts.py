@@ -28,7 +28,7 @@ _WAVELENGTH = re.compile(
     re.IGNORECASE,
 )
 _AUXILIARY = re.compile(r"sample|dark|ref(erence)?|white|uncertainty|error|sd", re.IGNORECASE)
-_REPEAT_NUMBER = re.compile(r"[ _.#-]+\d+$")
+_REPEAT_NUMBER = re.compile(r"[ _.#(-]+\d+\)?(?: ?[(\[]?%[)\]]?)*$")
 _HEADER_LINES = 200
 
 
@@ -49,7 +49,8 @@ def read_layout(path: Path, rows: Iterable[Row]) -> Spectra:
             return _by_row(path, rows[:index], rows[index:], across)
     raise InputError(
         f"{path} holds no spectra: no row or column of it is a list of wavelengths in nm. "
-        "Expected a header such as `label,400,410,...`, or an instrument's text export."
+        "Expected a header such as `label,400,410,...`, with no thousands separators, or an "
+        "instrument's text export."
     )
 
 

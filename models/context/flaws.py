@@ -53,7 +53,7 @@ class Flaws:
         near &= resized(piece.view(np.uint8), near.shape)
         # Below this, all the defects together are still less likely than `strength`.
         hopeless = math.log(strength / (1 - strength) / len(self._outputs)) / LOGIT_UNIT
-        patches = np.asarray(cv2.dilate(near, np.ones((3, 3), np.uint8)))
+        patches = np.asarray(cv2.dilate(near, np.ones((3, 3), np.uint8)), np.uint8)
         return list(connected(patches, wanted=lambda box: margin[window(box)].max() >= hopeless))
 
     def _within(self, cells: Box, mask: Mask, piece: Mask) -> list[Region]:

@@ -85,6 +85,7 @@ def survey(labelled: LabelledSet, grain: Grain, rng: np.random.Generator) -> Sur
         grain=grain,
         mm_per_px=float(np.median(scales)) if scales else None,
         simulated=simulated,
+        taught_on=labelled.digests,
     )
     return Survey(card, optics, regimen)
 

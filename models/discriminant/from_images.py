@@ -51,8 +51,8 @@ def train_on_images(
             totals[label] += len(places)
             chosen = random.choice(places, min(len(places), per_image), replace=False)
             reflectance.append(cube.reflectance.reshape(len(cube.bands), -1)[:, chosen].T)
-            labels.append(np.full(len(chosen), label))
-            groups.append(np.full(len(chosen), labelled.groups.index(sample.group)))
+            labels.append(np.full(len(chosen), label, np.uint8))
+            groups.append(np.full(len(chosen), labelled.groups.index(sample.group), np.int32))
         if number % 50 == 0 or number == count:
             progress(f"Sampled {number} of {count} images")
 
@@ -80,4 +80,5 @@ def train_on_images(
         grain=grain,
         mm_per_px=cube.mm_per_px,
         simulated=cube.simulated,
+        taught_on=labelled.digests,
     )

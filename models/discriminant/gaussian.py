@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from models.components import ClassMoments, Floats
 
 _RIDGE = 1e-9
+_TILE = 1024
+"""Samples whose residuals for every class stay in the cache."""
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,15 @@ class Discriminant:
 
     def costs(self, samples: ArrayLike) -> Floats:
         """(sample, class): minus twice the log posterior, up to a constant."""
-        values = np.asarray(samples, dtype=np.float64)
-        distances = [
-            np.square((values - mean) @ whitening.T).sum(axis=1)
-            for mean, whitening in zip(self.means, self.whitening, strict=True)
-        ]
-        return np.asarray(np.stack(distances, axis=1) + self.penalties)
+        values, (classes, features) = np.asarray(samples), self.means.shape
+        centres = self.whitening @ self.means[..., None]
+        stacked = self.whitening.reshape(-1, features)
+        costs = np.empty((len(values), classes))
+        for start in range(0, len(values), _TILE):
+            white = (stacked @ values[start : start + _TILE].T).reshape(classes, features, -1)
+            white -= centres
+            costs[start : start + _TILE] = np.einsum("cfn,cfn->nc", white, white) + self.penalties
+        return costs
 
     def predict(self, samples: ArrayLike) -> NDArray[np.intp]:
         return np.asarray(self.costs(samples).argmin(axis=1))

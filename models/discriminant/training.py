@@ -1,13 +1,13 @@
 """Fits QDA or LDA on component scores, and writes it as a model file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import JsonValue
-from scipy.stats import chi2
+from scipy.special import chdtri
 
 from calibration.bands import BandSet
 from drivers.errors import InputError
@@ -23,6 +23,7 @@ MIN_AREA_PX = 12
 _FALSE_UNKNOWN_RATE = 1e-5
 _MAX_UNKNOWN_DISTANCE = 64.0
 _FOLDS = 5
+_PART = 50_000
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ def train_discriminant(
     grain: Grain = "horizontal",
     mm_per_px: float | None = None,
     simulated: bool = False,
+    taught_on: list[str] | None = None,
 ) -> bytes:
     """A model file's content. `pooling` and `priors` are as for `fit_discriminant`.
 
@@ -65,6 +67,7 @@ def train_discriminant(
         grain=grain,
         mm_per_px=mm_per_px,
         simulated=simulated,
+        taught_on=taught_on,
         validation=_validate(samples, components, pooling),
     )
     unknown_distance = _unknown_distance(samples, basis, rule)
@@ -98,15 +101,17 @@ def _fit(
     priors: ArrayLike | None = None,
 ) -> tuple[Components, Discriminant]:
     basis = fit_components(reflectance, labels, components)
-    moments = class_moments(scores_of(basis, reflectance), labels)
+    scores = class_moments(reflectance, labels).through(np.array(basis.loadings))
+    moments = replace(scores, means=scores.means - np.dot(basis.loadings, basis.mean))
     return basis, fit_discriminant(moments, pooling, priors)
 
 
 def _unknown_distance(samples: Samples, basis: Components, rule: Discriminant) -> float:
     """Real wood has heavier tails than a Gaussian, so the samples may push the limit out."""
-    costs = rule.costs(scores_of(basis, samples.reflectance))
-    distances = costs.min(axis=1) - rule.penalties[costs.argmin(axis=1)]
-    gaussian = chi2.isf(_FALSE_UNKNOWN_RATE, len(basis.loadings))
+    parts = np.array_split(samples.reflectance, len(samples.labels) // _PART + 1)
+    costs = (rule.costs(scores_of(basis, part)) for part in parts)
+    distances = np.concatenate([c.min(axis=1) - rule.penalties[c.argmin(axis=1)] for c in costs])
+    gaussian = chdtri(len(basis.loadings), _FALSE_UNKNOWN_RATE)
     return float(max(gaussian, min(np.quantile(distances, 0.999), _MAX_UNKNOWN_DISTANCE)))
 
 

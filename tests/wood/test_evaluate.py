@@ -1,15 +1,20 @@
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix, jaccard_score
 
+from edge.training import Lesson, train_to_file
+from models.bundled import SOFTWOOD
 from models.card import WoodClass
+from models.evaluation.assessment import assess
 from models.evaluation.defects import Tally, marks_of, pair_up
 from models.evaluation.pixels import PixelConfusion
 from models.findings import INVALID, OFF_PIECE, UNKNOWN, Region
-from models.sets import Mark, Sample
+from models.model import load_model
+from models.sets import Mark, Sample, read_set
 
 
 def region(label, *box):
@@ -86,3 +91,34 @@ def test_a_box_around_a_clear_class_is_no_defect_to_find():
     boxes = (Mark("knot", (0, 0, 4, 4)), Mark("sap", (4, 4, 8, 8)))
     sample = Sample("a", "a", None, None, boxes)
     assert marks_of(sample, None, classes(sap="clear", knot="defect")) == [boxes[0]]
+
+
+def test_training_images_are_known_again_under_other_names(woodscan, tmp_path):
+    def write_set(folder, seeds):
+        mask = np.zeros((64, 128), np.uint8)
+        cv2.circle(mask, (24, 32), 8, (1,), -1)
+        for place in ("images", "masks"):
+            (folder / place).mkdir(parents=True)
+        (folder / "classes.txt").write_text("wood\nknot")
+        for number, seed in enumerate(seeds):
+            noise = np.random.default_rng(seed).normal(0, 3, (*mask.shape, 3))
+            picture = np.array([(110, 160, 200), (40, 60, 90)])[mask] + noise
+            cv2.imwrite(str(folder / f"images/{number}.png"), picture.astype(np.uint8))
+            cv2.imwrite(str(folder / f"masks/{number}.png"), mask)
+        return folder
+
+    taught, model = write_set(tmp_path / "taught", [1, 2, 3]), tmp_path / "model.tflite"
+    train_to_file([taught], model, Lesson(method="qda"), print)
+    mixed, fresh = write_set(tmp_path / "mixed", [3, 4, 1]), write_set(tmp_path / "fresh", [4])
+    text = woodscan("evaluate", mixed, "--model", model, "--out", tmp_path).stdout
+    for words in (text, (tmp_path / "evaluation.html").read_text()):
+        assert "taught on 2 of these 3 images" in words and "Found 3 of 3 defects" in words
+    assert assess(load_model(model), read_set(fresh)).summary()["taught_images"] == 0
+
+
+def test_the_bundled_model_knows_the_one_painted_board_that_it_was_taught_on(data):
+    taught_on = load_model(SOFTWOOD).card.taught_on
+    known = [
+        each.name for each in read_set(data / "board-masks").samples if each.digest in taught_on
+    ]
+    assert known == ["100000077"]

@@ -70,23 +70,22 @@ def describe(model: Model, path: Path) -> str:
 
 
 def _from_images(folders: Sequence[Path], lesson: Lesson, progress: Progress) -> bytes:
-    from models.context.training import train_context
+    from models.context.training import check_count, train_context
     from models.sets.grain import measure_grain
 
     roles: dict[str, Role] = dict.fromkeys(lesson.clear, "clear")
     roles.update(dict.fromkeys(lesson.background, "background"))
     progress("Checking the images and their labels")
-    sets = [read_set(folder, roles=roles) for folder in folders]
     if lesson.method in (None, "network"):
         return train_context(
-            sets,
+            [read_set(folder, roles=roles, check_count=check_count) for folder in folders],
             grain=lesson.grain,
             seed=lesson.seed,
             progress=progress,
             effort=lesson.effort,
             credit=lesson.credit,
         )
-    labelled = merge_sets(sets)
+    labelled = merge_sets([read_set(folder, roles=roles) for folder in folders])
     return train_on_images(
         labelled,
         str(lesson.method),

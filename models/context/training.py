@@ -156,12 +156,16 @@ class Course:
         return Batches(examples, self.regimen, self._framer, self.card.classes, rng)
 
 
-def _check(labelled: LabelledSet) -> None:
-    if len(labelled.samples) > MAX_IMAGES:
+def check_count(images: int) -> None:
+    if images > MAX_IMAGES:
         raise InputError(
-            f"There are {len(labelled.samples)} images, and the limit is {MAX_IMAGES}. "
+            f"There are {images} images, and the limit is {MAX_IMAGES}. "
             "Neighbouring frames teach little more than one does, so keep some from every run."
         )
+
+
+def _check(labelled: LabelledSet) -> None:
+    check_count(len(labelled.samples))
     if all(each.role != "clear" for each in labelled.classes):
         raise InputError("No class is clear wood, so nothing could pass. Name one with --clear.")
 

@@ -14,7 +14,7 @@ from models.int8.quantization import Quantization
 TILE_ROWS = 16384
 """A tile's activations stay in the cache, and threads seldom meet at the interpreter lock."""
 
-_FIRST_USE = threading.Lock()
+_ALLOCATING, _ANNOUNCED = threading.Lock(), threading.Event()
 
 
 class Runner:
@@ -72,14 +72,16 @@ class TiledRunner(Runner):
 @contextmanager
 def _without_banner() -> Iterator[None]:
     """LiteRT announces its delegate once per process, straight to file descriptor 2."""
-    if not _FIRST_USE.acquire(blocking=False):
-        yield
-        return
-    kept, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, 2)
-    try:
-        yield
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)
-        os.close(nowhere)
+    with _ALLOCATING:
+        if _ANNOUNCED.is_set():
+            yield
+            return
+        kept, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+        os.dup2(nowhere, 2)
+        try:
+            yield
+        finally:
+            os.dup2(kept, 2)
+            os.close(kept)
+            os.close(nowhere)
+            _ANNOUNCED.set()

@@ -31,6 +31,7 @@ def read_set(
     default_role: Callable[[str], Role] | None = None,
     read: Callable[[Path], Cube] = read_image,
     suffixes: Collection[str] = IMAGE_SUFFIXES,
+    check_count: Callable[[int], None] = lambda _: None,
 ) -> LabelledSet:
     """Check every file of a set. The pixels are not kept, but read again when asked for.
 
@@ -47,6 +48,7 @@ def read_set(
     images = _by_name(_files(folder / "images", suffixes))
     if not images:
         raise InputError(f"{folder / 'images'} holds no images ({', '.join(sorted(suffixes))}).")
+    check_count(len(images))  # before any is read
     drawings = _by_name(
         [path for place, suffix in _DRAWINGS for path in _files(folder / place, [suffix])]
     )

@@ -7,6 +7,7 @@ import pytest
 
 from calibration.bands import GREY, BandSet
 from drivers.errors import InputError
+from edge.training import Lesson, train
 from models.card import WoodClass
 from models.context import validation
 from models.context.settings import Thresholds
@@ -157,3 +158,12 @@ def test_the_strength_goes_between_false_alarms_and_defects_if_enough_say_so():
     clean = replace(noisy, regions={0.5: [region(0, 0.99)]})
     assert 0.88 < validation.choose([noisy] * 30, default).strength < 0.99
     assert validation.choose([clean] * 30, default) == default
+
+
+def test_too_many_images_are_refused_before_any_is_read(tmp_path):
+    (tmp_path / "images").mkdir()
+    (tmp_path / "classes.txt").write_text("knot")
+    for number in range(3001):
+        (tmp_path / f"images/{number}.png").touch()
+    with pytest.raises(InputError, match="3001 images, and the limit is 3000"):
+        train([tmp_path], Lesson(), print)

@@ -35,8 +35,10 @@ def inspect(
     out: Annotated[Path | None, typer.Option(help="A folder for labels and overlays.")] = None,
 ) -> None:
     """Find and grade the defects in image files. Exits with 1 if any was not inspected."""
+    from edge.heap import keep_freed_memory
     from edge.inspection.files import inspect_files, open_inspector
 
+    keep_freed_memory()
     settings = {"mm_per_px": mm_per_px, "grain": grain and grain.value, "threads": threads}
     inspector = open_inspector(model, rules, config, settings)
     if not inspect_files(inspector, files, as_json, out):

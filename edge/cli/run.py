@@ -32,8 +32,9 @@ def run(
     signal.pthread_sigmask(signal.SIG_BLOCK, stop_signals)
 
     from edge.config.station import load_config
+    from edge.heap import share_one_heap
     from edge.service import Service
-    from edge.service.system import share_one_heap, start_logging, switch_threads_often
+    from edge.service.system import start_logging, switch_threads_often
 
     share_one_heap()
     switch_threads_often()

@@ -5,11 +5,11 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+from edge.heap import trim_heap
 from edge.inspection.outcome import NotInspected, Reason
 from edge.inspection.pipeline import Inspection, Inspector
 from edge.mqtt.link import Link
 from edge.service.progress import IDLE_S
-from edge.service.system import trim_heap
 from edge.service.tickets import Ticket, attempt, failure
 from edge.service.verdicts import Verdicts
 from edge.station import Health, PendingShot, Station

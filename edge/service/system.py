@@ -13,7 +13,6 @@ _PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4}
 _ERROR_PRIORITY = 3
 _TIME_ERROR = 5
 _TIMEX_BYTES = 256
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def notify(message: str) -> None:
@@ -63,23 +62,6 @@ def clock_is_synchronised() -> bool:
     # With no mode set, adjtimex(2) only reads. This covers chrony and ntpd.
     adjtimex = getattr(_libc(), "adjtimex", None)
     return bool(adjtimex and 0 <= adjtimex(ctypes.create_string_buffer(_TIMEX_BYTES)) < _TIME_ERROR)
-
-
-def share_one_heap() -> None:
-    """glibc would keep a piece's worth of freed frames for each thread.
-
-    Frames come from that one heap, since mapping fresh pages for each would cost LEDs their pace.
-    """
-    if mallopt := getattr(_libc(), "mallopt", None):
-        mallopt(_M_ARENA_MAX, 1)
-        mallopt(_M_MMAP_THRESHOLD, 8 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
-
-
-def trim_heap() -> None:
-    """Give freed memory back to the kernel."""
-    if malloc_trim := getattr(_libc(), "malloc_trim", None):
-        malloc_trim(0)
 
 
 def switch_threads_often() -> None:

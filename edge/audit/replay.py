@@ -4,7 +4,7 @@ import json
 from dataclasses import fields, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from calibration.files.captures import read_capture
 from calibration.store import read_calibration
@@ -84,6 +84,19 @@ def no_frames(record: Record) -> InputError:
 def differences(stored: Record, again: Record) -> list[str]:
     """The fields that differ. A later woodscan may word the same decision in another way."""
     return [key for key in stored if key != "explanation" and stored[key] != again.get(key)]
+
+
+def first_change(name: str, was: Any, now: Any) -> str:
+    """In words, where a field that differs does so first."""
+    if isinstance(was, dict) and isinstance(now, dict) and was.keys() == now.keys():
+        key = next(key for key in was if was[key] != now[key])
+        return first_change(f"{name}.{key}", was[key], now[key])
+    if name == "defects" and len(was) != len(now):
+        return f"`defects` DIFFERS: {len(was)} of them, now {len(now)}"
+    if name == "defects":
+        index = next(index for index, each in enumerate(was) if each != now[index])
+        return first_change(f"defects[{index}]", was[index], now[index])
+    return f"`{name}` DIFFERS: {was!r:.200}, now {now!r:.200}"
 
 
 def piece_of(record: Record) -> Piece:

@@ -10,7 +10,7 @@ from calibration.files.atomic import write_atomically
 from drivers.errors import InputError
 from edge.audit import agreement, grader, what_if
 from edge.audit.history import Filter
-from edge.audit.replay import Replayer, differences, no_frames, piece_of, regrade
+from edge.audit.replay import Replayer, differences, first_change, no_frames, piece_of, regrade
 from edge.audit.trail import Trail, nothing_matches
 from edge.audit.words import RESULTS, printable
 from edge.cli.terminal import say
@@ -98,7 +98,7 @@ def verify(trail: Trail, where: Filter, output: Output) -> bool:
         if output.as_json or not changed:
             print(json.dumps(again) if output.as_json else same, flush=True)
         for key in changed:
-            say(f"{name}: `{key}` DIFFERS: {stored.get(key)!r:.200}, now {again.get(key)!r:.200}")
+            say(f"{name}: {first_change(key, stored[key], again.get(key))}")
     if not count:
         raise InputError(f"No piece with kept frames matches: {printable(where)}.")
     if output.path:

@@ -54,14 +54,14 @@ def overlay(
     if not legend:
         return picture
     shown = {name: palette[name] for name in palette if any(r.label == name for r in regions)}
-    return np.vstack([picture, _legend(headline(inspection), shown, picture.shape[1])])
+    return np.vstack([picture, _legend(_headline(inspection), shown, picture.shape[1])])
 
 
 def write_picture(path: Path, picture: Picture) -> None:
     write_atomically(path, cv2.imencode(path.suffix, picture)[1].tobytes())
 
 
-def headline(inspection: Inspection) -> str:
+def _headline(inspection: Inspection) -> str:
     grading, shot = inspection.grading, inspection.shot
     grade = f", grade {grading.grade_name}" if grading.grade_name not in ("", "pass") else ""
     simulated = " (simulated)" if shot and shot.cube.simulated else ""

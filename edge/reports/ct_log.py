@@ -9,7 +9,7 @@ import numpy as np
 
 from edge.ct.measure import Ruler
 from edge.inspection.inspection import Inspection
-from edge.inspection.overlay import Colour, Picture, colours, headline
+from edge.inspection.overlay import Colour, Picture, colours
 from edge.reports.page import figure_uri, new_figure, picture_uri, write_page
 from models.card import WoodClass
 from models.ct.classifier import LabelledSlice
@@ -49,7 +49,6 @@ def write_log_report(path: Path, inspection: Inspection, ruler: Ruler) -> None:
         path,
         "ct_log.html",
         record=inspection.record(),
-        headline=headline(inspection),
         slices=slices,
         knot_map=_knot_map(ruler, inspection.classes),
         profile=_profile(ruler),

@@ -12,6 +12,7 @@ from scipy.stats import binomtest
 
 from benchmarks.true_grades import SHEET
 from edge.audit.agreement import Judged, agreement, share
+from edge.audit.replay import first_change
 from edge.ct.demo import synthetic_model, write_stack
 from edge.ct.scans import ScanInspector
 from edge.evidence.keeper import EvidenceKeeper
@@ -234,3 +235,10 @@ def test_a_ct_scan_replays_after_it_is_deleted_and_pins_with_all_its_files(mill,
         shutil.rmtree(folder)
     assert record["result"] != 3 and printed_json("replay") == [record]
     assert "image" in Page(output("report", "--seq", 1).strip()).tags
+
+
+def test_a_difference_deep_in_a_record_is_named():
+    knot = {"label": "knot", "note": "x" * 300, "area_px": 40}
+    said = first_change("defects", [knot, knot], [knot, knot | {"area_px": 42}])
+    assert said == "`defects[1].area_px` DIFFERS: 40, now 42"
+    assert first_change("defects", [knot, knot], []) == "`defects` DIFFERS: 2 of them, now 0"

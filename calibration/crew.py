@@ -10,7 +10,7 @@ One = TypeVar("One")
 Other = TypeVar("Other")
 Tool = TypeVar("Tool")
 
-# A new thread takes milliseconds to reach a core of its own, so idle ones are kept.
+# Idle threads are kept, since a piece is shared out many times, often for under a millisecond.
 _HELPERS = ThreadPoolExecutor(32, thread_name_prefix="crew")
 
 

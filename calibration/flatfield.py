@@ -80,14 +80,9 @@ class FlatField:
         in its first and last row.
         """
         part = slice(top, top + len(out))
-        counts, dark, gain = (
-            counts[part],
-            self.dark[band % len(self.dark), part],
-            self.gain[band, part],
-        )
-        bad, one, other = repairs = self.repairs - top * counts.shape[1]
-        if len(out) < self.gain.shape[1]:
-            bad, one, other = repairs[:, ((repairs >= 0) & (repairs < out.size)).all(axis=0)]
+        counts = counts[part]
+        dark, gain = self.dark[band % len(self.dark), part], self.gain[band, part]
+        bad, one, other = self._repairs_within(part)
         factor, limit = float(self.unit[band] * scale), int(np.ceil(CLIPPED * self.full_scale))
         height = max(_STRIP_PX // counts.shape[1], 1)
         glints = None
@@ -105,6 +100,15 @@ class FlatField:
         flags = glints.reshape(-1)
         flags[bad] = flags[one] | flags[other]
         return glints.view(np.uint8) if glints.any() else None
+
+    def _repairs_within(self, rows: slice) -> NDArray[np.int32]:
+        """Those whose three pixels all lie in these rows, counted from the first of them."""
+        height, width = self.gain.shape[1:]
+        if rows.stop - rows.start == height:
+            return self.repairs
+        repairs: NDArray[np.int32] = self.repairs - rows.start * width
+        inside = (repairs >= 0) & (repairs < (rows.stop - rows.start) * width)
+        return repairs[:, inside.all(axis=0)]
 
     def blind(self, band: int) -> Mask | None:
         """The pixels of a band that are never measured, if any."""
